@@ -1,0 +1,49 @@
+name: calograin
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - dd4hep=1.34
+  - geant4=11.1.3
+  - root_base=6.38
+  - root_cxx_standard=20
+  # The compiler that built this ROOT. With another one, ROOT warns at every start.
+  - cxx-compiler=1.11
+  - gxx_linux-64=14.3
+  - cmake=4
+  - ninja=1
+  - libboost-devel=1.86
+  - tbb-devel
+  - nlohmann_json=3.12
+  - onnxruntime-cpp=1.24.*=*cpu
+  - numpy=2.4
+  - pip
+  - pip:
+      - awkward==2.16.*
+      - clang-format==23.1.*
+      - filelock==4.*
+      - hypothesis==6.*
+      - iminuit==2.33.*
+      - jinja2==3.1.*
+      - keras==3.16.*
+      - matplotlib==3.11.*
+      - mplhep==1.3.*
+      - mypy==2.5.*
+      - numba==0.68.*
+      - onnx==1.24.*
+      - onnxruntime==1.32.*
+      - particle==1.1.*
+      - hepunits==2.5.*
+      - platformdirs==4.*
+      - pydantic==2.14.*
+      - pytest==9.2.*
+      - rich==15.*
+      - ruff==0.17.*
+      - scikit-build-core[setuptools]==1.2.*
+      - scipy==1.17.*
+      - snakemake==9.27.*
+      - tensorflow-cpu==2.22.*
+      - tf2onnx==1.17.*
+      - typer==0.35.*
+      - uproot==5.7.*

@@ -1,0 +1,30 @@
+add_library(
+  CalograinSimulation MODULE
+  CellGrid.cpp
+  EventStream.cpp
+  Gun.cpp
+  Library.cpp
+  Node.cpp
+  OutputAction.cpp
+  Recording.cpp
+  Scorer.cpp
+  SharedStepAction.cpp
+  Slabs.cpp
+  StackTracking.cpp
+  Stepper.cpp)
+target_link_libraries(CalograinSimulation PRIVATE DD4hep::DDG4 CalograinDescription CalograinEdm)
+target_compile_options(CalograinSimulation PRIVATE -fno-semantic-interposition)
+dd4hep_generate_rootmap(CalograinSimulation)
+
+# A hash of this code enters the key of a sub-shower library, so a library from other code is never used.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+foreach(source IN LISTS sources)
+  file(SHA256 ${source} part)
+  string(SHA256 hash "${hash}${part}")
+endforeach()
+string(SUBSTRING ${hash} 0 16 hash)
+set_property(SOURCE OutputAction.cpp StackTracking.cpp PROPERTY COMPILE_DEFINITIONS
+             CALOGRAIN_SOURCE_HASH="${hash}" CALOGRAIN_VERSION="${PROJECT_VERSION}")
+
+install(TARGETS CalograinSimulation LIBRARY DESTINATION lib)

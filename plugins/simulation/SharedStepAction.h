@@ -1,0 +1,49 @@
+#pragma once
+
+#include "simulation/HitMap.h"
+
+#include <DDG4/Geant4SensDetAction.h>
+
+#include <G4ThreeVector.hh>
+
+class G4AffineTransform;
+
+namespace calograin {
+
+/// A calorimeter action that shares each step between the cells that it crosses, by path length.
+///
+/// A segmentation does not end Geant4's steps, and the stock action gives a whole step to the cell at its middle,
+/// which loses a fifth of the hits in 1 mm cells. This one works for any segmentation with convex cells.
+class SharedStepAction : public dd4hep::sim::Geant4Sensitive {
+public:
+  SharedStepAction(dd4hep::sim::Geant4Context* context, const std::string& name, dd4hep::DetElement detector,
+                   dd4hep::Detector& description);
+
+  void defineCollections() override;
+  void begin(G4HCofThisEvent*) override;
+  void end(G4HCofThisEvent*) override;
+  bool process(const G4Step* step, G4TouchableHistory*) override;
+
+  /// The action of the detector with this name. DD4hep keeps its own list of them private.
+  static SharedStepAction& of(const std::string& detector) { return *s_byDetector.at(detector); }
+
+  HitMap& hits() { return m_hits; }
+
+private:
+  void add(std::uint64_t cellID, double energy, double time, const G4AffineTransform& toLocal);
+
+  static inline std::map<std::string, SharedStepAction*> s_byDetector;
+
+  HitMap m_hits;
+  std::vector<double> m_timeEdges;
+  /// Also make DD4hep's hit objects, for an output action other than ours.
+  bool m_publish = false;
+  /// Set by ddsim where a readout is split into several collections by the value of a field.
+  std::string m_collectionName;
+  const dd4hep::BitFieldElement* m_keyField = nullptr;
+  long m_keyMin = 0;
+  long m_keyMax = 0;
+  std::size_t m_collectionID = 0;
+};
+
+} // namespace calograin

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <DDG4/Geant4RunAction.h>
+
+#include <memory>
+#include <string>
+
+namespace calograin {
+
+/// Chooses the quickest way to track that the geometry and the physics list allow.
+///
+/// With no field, Geant4 does not integrate one. A lone stack of our driver goes to the Stepper, and on request its
+/// low-energy particles to a sub-shower library, which is built if the cache lacks it.
+class StackTracking : public dd4hep::sim::Geant4RunAction {
+public:
+  StackTracking(dd4hep::sim::Geant4Context* context, const std::string& name);
+  ~StackTracking() override;
+
+  void begin(const G4Run*) override;
+  void end(const G4Run*) override;
+
+  bool used() const { return m_used; }
+  /// Empty for full Geant4.
+  const std::string& libraryKey() const { return m_libraryKey; }
+
+private:
+  class Manager;
+
+  std::string obstacle() const;
+  void openLibrary(const G4Event*);
+
+  /// A reason for Geant4's own tracking that only the steering file can see.
+  std::string m_obstacleHex;
+  bool m_fast = false;
+  std::string m_cacheHex;
+  /// The physics list's name and the gun's directions, for the library's key.
+  std::string m_settingsHex;
+  double m_libraryBytes = 0;
+
+  std::unique_ptr<Manager> m_manager;
+  bool m_used = false;
+  std::string m_libraryKey;
+};
+
+} // namespace calograin
