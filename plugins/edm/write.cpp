@@ -2,9 +2,8 @@
 // symbols with TensorFlow or with podio's dictionaries, and it compresses while Python computes.
 //
 // Standard input is one line of JSON, then binary chunks of events:
-//   {"path", "collections": [[name, type]], "columns": [[branch, item size]], "metadata": {key: [text]}, "append": [path]}
-//   chunk: int64 events; then for each column, int64 items per event and the items as C structs
-//   end:   int64 -1
+//   {"path", "collections": [[name, type]], "columns": [[branch, item size]], "metadata": {key: [text]}, "append":
+//   [path]} chunk: int64 events; then for each column, int64 items per event and the items as C structs end:   int64 -1
 // Input that stops before the end leaves no complete file.
 
 #include "edm/Writer.h"

@@ -107,7 +107,6 @@ namespace {
     if (layout != nullptr && located) {
       addDepths(*layout, list.sensors);
     }
-    result["stack"] = layout != nullptr;
     result["sensors"] = located ? list.sensors : json::array();
     result["unsaturated"] = list.unsaturated;
     return result;
@@ -141,6 +140,37 @@ namespace {
   }
 
 } // namespace
+
+dd4hep::DetElement findStack(dd4hep::Detector& description) {
+  const dd4hep::DetElement world = description.world();
+  for (const auto& [name, detector] : world.children()) {
+    if (stackLayout(detector) != nullptr) {
+      return detector;
+    }
+  }
+  return {};
+}
+
+std::string stackObstacle(dd4hep::Detector& description) {
+  const dd4hep::DetElement stack = findStack(description);
+  const dd4hep::Volume world = description.worldVolume();
+  if (!stack.isValid()) {
+    return "the geometry is not made by the calograin_LayeredStack driver";
+  }
+  if (world->GetNdaughters() != 1 || world->GetShape()->IsA() != TGeoBBox::Class()) {
+    return "the stack is not alone in a box-shaped world";
+  }
+  if (!description.fields().empty()) {
+    return "the geometry has a field";
+  }
+  if (!description.limitsets().empty() || !description.regions().empty()) {
+    return "the geometry has regions or step limits";
+  }
+  if (description.sensitiveDetector(stack.name()).readout().numCollections() > 0) {
+    return "the readout is split into collections";
+  }
+  return {};
+}
 
 std::string hexHash(const std::string& text) { return std::format("{:016x}", dd4hep::detail::hash64(text)); }
 
@@ -189,7 +219,10 @@ json describe(dd4hep::Detector& description) {
       }
     }
   }
-  return {{"version", 1}, {"fingerprint", fingerprint(description)}, {"collections", collections}};
+  return {{"version", 1},
+          {"fingerprint", fingerprint(description)},
+          {"stack_obstacle", stackObstacle(description)},
+          {"collections", collections}};
 }
 
 } // namespace calograin

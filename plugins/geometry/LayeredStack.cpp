@@ -107,7 +107,8 @@ namespace {
     const Box world = description.worldVolume().solid();
     const double reach = std::max(-layout.slabs.front().zLow, layout.slabs.back().zHigh);
     if (layout.halfX >= world.x() / mm || layout.halfY >= world.y() / mm || reach >= world.z() / mm) {
-      except(detector, "The stack does not fit in the world. world_x, world_y and world_z must exceed %g, %g and %g mm.",
+      except(detector,
+             "The stack does not fit in the world. world_x, world_y and world_z must exceed %g, %g and %g mm.",
              layout.halfX, layout.halfY, reach);
     }
   }

@@ -9,8 +9,13 @@ CellGrid::CellGrid(const StackLayout& layout, dd4hep::Readout readout, HitMap& h
     // Less than the margin that GridAxis leaves at the edges would allow a cell that the driver has not checked.
     const double half = (axis.direction == 0 ? layout.halfX : layout.halfY) - 2e-6 * axis.pitch;
     const auto* field = readout.idSpec().field(axis.field);
-    m_axes.at(axis.direction) = {axis,           axis.coordinate(0), 1 / axis.pitch, axis.coordinate(-half),
-                                 axis.coordinate(half), field->offset(),    field->mask()};
+    m_axes.at(axis.direction) = {axis,
+                                 axis.coordinate(0),
+                                 1 / axis.pitch,
+                                 axis.coordinate(-half),
+                                 axis.coordinate(half),
+                                 field->offset(),
+                                 field->mask()};
   }
   for (const auto& slab : layout.slabs) {
     if (slab.sensitive) {

@@ -2,6 +2,7 @@
 
 #include <DDG4/Factories.h>
 #include <DDG4/Geant4GeneratorAction.h>
+#include <DDG4/Geant4Kernel.h>
 
 #include <G4Event.hh>
 
@@ -13,6 +14,13 @@ public:
   EventStream(dd4hep::sim::Geant4Context* context, const std::string& name) : Geant4GeneratorAction(context, name) {
     declareProperty("Seed", m_seed);
     declareProperty("FirstEvent", m_firstEvent);
+    declareProperty("QuickEngine", m_quickEngine);
+    context->kernel().register_configure([this] {
+      if (m_quickEngine) {
+        // Geant4 may draw from it until the process ends.
+        G4Random::setTheEngine(new Xoshiro);
+      }
+    });
   }
 
   void operator()(G4Event* event) override {
@@ -22,6 +30,7 @@ public:
 private:
   long m_seed = 0;
   long m_firstEvent = 0;
+  bool m_quickEngine = false;
 };
 
 } // namespace calograin

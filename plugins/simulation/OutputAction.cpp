@@ -55,8 +55,8 @@ public:
     for (const auto& [id, primary] : context()->event().extension<Geant4PrimaryInteraction>()->particles) {
       auto& particle = m_writer->items<edm4hep::MCParticleData>("MCParticles").emplace_back();
       particle.PDG = primary->pdgID;
-      particle.generatorStatus = primary->genStatus != 0 ? primary->genStatus
-                                                         : (primary->status & G4PARTICLE_GEN_STABLE) != 0;
+      particle.generatorStatus =
+          primary->genStatus != 0 ? primary->genStatus : (primary->status & G4PARTICLE_GEN_STABLE) != 0;
       particle.charge = primary->charge / 3.F;
       particle.time = static_cast<float>(primary->time / CLHEP::ns);
       particle.mass = primary->mass / CLHEP::GeV;

@@ -108,8 +108,8 @@ namespace {
 
 void recordLibrary(const std::filesystem::path& path, Stepper& stepper, const Slabs& slabs, const Gun& gun,
                    double bytes) {
-  const bool hadronsInBlock = slabs.homogeneous() && gun.particle().GetLeptonNumber() == 0 &&
-                              gun.particle().GetPDGMass() > 0;
+  const bool hadronsInBlock =
+      slabs.homogeneous() && gun.particle().GetLeptonNumber() == 0 && gun.particle().GetPDGMass() > 0;
   Library::Builder library(path);
   Recorder recorder(slabs);
   double recorded = 0;

@@ -52,6 +52,9 @@ Slabs Slabs::extended() const {
 }
 
 int Slabs::slabAt(double z) const {
+  if (homogeneous()) {
+    return std::clamp(static_cast<int>(layers() * (z - front()) / (back() - front())), 0, layers() - 1);
+  }
   return static_cast<int>(std::ranges::upper_bound(m_slabs.begin(), m_slabs.end() - 1, z, {}, &Slab::zHigh) -
                           m_slabs.begin());
 }

@@ -89,6 +89,14 @@ public:
     return {std::max(0.0, toFace), next};
   }
 
+  /// Where a ray leaves the whole stack, from inside it.
+  Exit exitStack(const Ray& ray) const {
+    return exit(ray, ray.direction.z() > 0 ? static_cast<int>(m_slabs.size()) - 1 : 0);
+  }
+
+  /// The slab at a depth, or the nearest one.
+  int slabAt(double z) const;
+
   /// The distance to the nearest boundary.
   double safety(const G4ThreeVector& point, int index) const {
     const double toSide = std::min(m_halfX - std::abs(point.x()), m_halfY - std::abs(point.y()));
@@ -105,7 +113,6 @@ private:
     return direction == 0 ? DBL_MAX : (std::copysign(half, direction) - position) / direction;
   }
   Exit exitAir(const Ray& ray) const;
-  int slabAt(double z) const;
   void append(Slab slab);
 
   std::vector<Slab> m_slabs;

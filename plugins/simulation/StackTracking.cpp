@@ -13,11 +13,9 @@
 #include <DDG4/Geant4EventAction.h>
 #include <DDG4/Geant4Kernel.h>
 
-#include <G4Box.hh>
 #include <G4EmParameters.hh>
 #include <G4EventManager.hh>
 #include <G4FieldManager.hh>
-#include <G4LogicalVolumeStore.hh>
 #include <G4ParticleTable.hh>
 #include <G4ProductionCutsTable.hh>
 #include <G4TransportationManager.hh>
@@ -34,16 +32,6 @@
 
 namespace calograin {
 namespace {
-
-  dd4hep::DetElement findStack(dd4hep::Detector& description) {
-    const dd4hep::DetElement world = description.world();
-    for (const auto& [name, detector] : world.children()) {
-      if (stackLayout(detector) != nullptr) {
-        return detector;
-      }
-    }
-    return {};
-  }
 
   void setTrackingManager(G4VTrackingManager* manager) {
     auto* particles = G4ParticleTable::GetParticleTable()->GetIterator();
@@ -122,22 +110,8 @@ StackTracking::StackTracking(dd4hep::sim::Geant4Context* context, const std::str
 StackTracking::~StackTracking() = default;
 
 std::string StackTracking::obstacle() const {
-  dd4hep::Detector& description = context()->detectorDescription();
-  const G4LogicalVolume& world = *context()->kernel().world()->GetLogicalVolume();
-  if (!findStack(description).isValid()) {
-    return "the geometry is not made by the calograin_LayeredStack driver";
-  }
-  if (world.GetNoDaughters() != 1 || dynamic_cast<const G4Box*>(world.GetSolid()) == nullptr) {
-    return "the stack is not alone in a box-shaped world";
-  }
-  if (!description.fields().empty()) {
-    return "the geometry has a field";
-  }
-  if (std::ranges::any_of(*G4LogicalVolumeStore::GetInstance(), &G4LogicalVolume::GetUserLimits)) {
-    return "the geometry has step limits";
-  }
-  if (description.sensitiveDetector(findStack(description).name()).readout().numCollections() > 0) {
-    return "the readout is split into collections";
+  if (const std::string reason = stackObstacle(context()->detectorDescription()); !reason.empty()) {
+    return reason;
   }
   return m_obstacleHex.empty() ? Stepper::obstacle() : fromHex(m_obstacleHex);
 }

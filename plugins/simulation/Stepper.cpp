@@ -202,7 +202,10 @@ void Stepper::step() {
       status = selection == CandidateForSelection ? fAlongStepDoItProc : status;
     }
   }
-  const Slabs::Exit exit = m_slabs->exit(m_slabs->ray(before.GetPosition(), before.GetMomentumDirection()), m_slab);
+  // Nothing happens to a neutral particle between two slabs of one material.
+  const bool unbounded = m_processes->alongActions.empty() && m_slab >= 0 && m_slabs->homogeneous();
+  const Slabs::Ray ray = m_slabs->ray(before.GetPosition(), before.GetMomentumDirection());
+  const Slabs::Exit exit = unbounded ? m_slabs->exitStack(ray) : m_slabs->exit(ray, m_slab);
   if (length > 0 && exit.distance <= length) {
     length = exit.distance;
     status = fGeomBoundary;
@@ -211,6 +214,9 @@ void Stepper::step() {
   G4ThreeVector end = before.GetPosition() + length * before.GetMomentumDirection();
   if (status == fGeomBoundary && m_slab >= 0 && exit.next >= 0) {
     end.setZ(exit.next > m_slab ? (*m_slabs)[m_slab].zHigh : (*m_slabs)[m_slab].zLow);
+  }
+  if (unbounded) {
+    m_slab = m_slabs->slabAt(end.z());
   }
   const double duration = before.GetVelocity() > 0 ? length / before.GetVelocity() : 0;
   after.SetPosition(end);

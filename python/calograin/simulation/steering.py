@@ -32,7 +32,7 @@ class CalograinOptions(ConfigHelper):
         self._add("positionSpread", "0*mm", "Half the side of a square, across the beam, that vertices fill evenly.")
         self._add("angleSpread", "0*rad", "Half-angle of a cone about gun.direction that directions fill evenly.")
         self._add("timeEdges", [], "Edges between time bins, which are stored as contributions.", nargs="*")
-        self._add("tracking", "auto", "'geant4' keeps Geant4's own stepping in a stack.", choices=["auto", "geant4"])
+        self._add("tracking", "auto", "'geant4' keeps Geant4's stepping and random engine.", choices=["auto", "geant4"])
         self._add("enableLibrary", False, "Replay low-energy particles from a sub-shower library.")
         self._add("libraryCache", os.environ.get("CALOGRAIN_CACHE", str(cache)), "Folder of sub-shower libraries.")
         self._add("libraryMegabytes", 400.0, "Size at which recording a library stops.", type=float)
@@ -206,6 +206,7 @@ def set_up(sim: Any) -> None:
     stream = DDG4.GeneratorAction(kernel, "CalograinEventStream/EventStream")
     stream.Seed = int(sim.random.seed)
     stream.FirstEvent = first_event
+    stream.QuickEngine = sim.random.type is None and sim.calograin.tracking == "auto"
     kernel.generatorAction().adopt(stream)
 
     add_tracking(sim, own_output)
