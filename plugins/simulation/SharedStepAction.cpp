@@ -15,8 +15,8 @@ namespace calograin {
 namespace {
 
   constexpr double toDD4hepLength = dd4hep::mm / CLHEP::mm;
-  /// Cell edges are found to this fraction of a step.
-  constexpr double precision = 1.0 / 1024;
+  /// Cell edges are found to this fraction of a step. A thousandth would lose 0.2% of the hits in 1 mm cells.
+  constexpr double precision = 1.0 / (1 << 18);
 
 } // namespace
 

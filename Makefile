@@ -1,0 +1,37 @@
+PREFIX := $(CURDIR)/.conda
+CONDA ?= $(firstword $(shell command -v micromamba mamba conda))
+BIN := $(PREFIX)/bin
+CXX_FILES := $(shell find plugins -name '*.cpp' -o -name '*.h')
+NATIVE_INPUTS := $(shell find plugins compact -type f) CMakeLists.txt pyproject.toml setup.py \
+                 python/calograin/simulation/steering.py
+
+.PHONY: demo test env lint bench
+
+demo: env
+	"$(BIN)/calograin" run siw-quick -o runs/siw-quick
+
+test: env
+	"$(BIN)/pytest"
+
+lint: env
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+	"$(BIN)/clang-format" --dry-run --Werror $(CXX_FILES)
+
+bench: env
+	"$(BIN)/python" benchmarks/simulation.py
+	"$(BIN)/python" benchmarks/merging.py
+
+env: .conda/.built
+
+.conda/.created: environment.yml
+	@test -n "$(CONDA)" || { echo "Install micromamba, mamba or conda first: they provide DD4hep."; exit 1; }
+	rm -rf .conda
+	"$(CONDA)" env create --yes --quiet --prefix "$(PREFIX)" --file environment.yml
+	touch $@
+
+# The compilers need the environment to be active. Nothing that runs afterwards does.
+.conda/.built: .conda/.created $(NATIVE_INPUTS)
+	"$(CONDA)" run --prefix "$(PREFIX)" python -m pip install --quiet --no-build-isolation --no-deps --editable .
+	touch $@

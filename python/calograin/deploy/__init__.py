@@ -1,0 +1,1 @@
+"""Exporting estimators to ONNX, and running them."""

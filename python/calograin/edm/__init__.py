@@ -1,0 +1,1 @@
+"""Reading and writing EDM4hep files."""

@@ -1,0 +1,105 @@
+"""Writing EDM4hep files, through the C++ writer that ddsim also uses."""
+
+import json
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calograin.edm.events import CALORIMETER_HIT, CLUSTER, EVENT_HEADER, MC_PARTICLE, Events, Hits, Offsets
+from calograin.edm.reader import SAMPLE_FORMAT, EventFile
+from calograin.errors import UserError
+from calograin.files import replacing
+from calograin.processes import child, native_program
+
+Column = tuple[Offsets, NDArray[np.void]]
+Chunk = Mapping[str, Column]
+
+TRUTH = {"EventHeader": "EventHeader", "MCParticles": "MCParticle"}
+_STRUCTS = {
+    "EventHeader": EVENT_HEADER,
+    "MCParticle": MC_PARTICLE,
+    "CalorimeterHit": CALORIMETER_HIT,
+    "Cluster": CLUSTER,
+}
+
+
+@contextmanager
+def new_event_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Like `replacing`, but it replaces only a file that calograin wrote."""
+    with replacing(path, inputs) as temporary:
+        if path.exists() and path.stat().st_size > 0 and not _is_ours(path):
+            raise UserError(f"{path} exists, and is not a whole file of calograin's. Remove it, or choose another name.")
+        yield temporary
+
+
+def _is_ours(path: Path) -> bool:
+    with suppress(UserError), EventFile(path) as file:
+        return bool(file.provenance)
+    return False
+
+
+def truth_columns(events: Events) -> dict[str, Column]:
+    return {
+        "EventHeader": (np.arange(len(events) + 1), events.header),
+        "MCParticles": (events.primary_offsets, events.primaries),
+    }
+
+
+def hit_column(hits: Hits) -> Column:
+    structs = np.zeros(len(hits.energy), CALORIMETER_HIT)
+    members = {"cellID": hits.cell_id, "energy": hits.energy, "position": hits.position, "time": hits.time}
+    for member, values in members.items():
+        if values is not None:
+            structs[member] = values
+    return hits.offsets, structs
+
+
+def metadata(
+    provenance: Mapping[str, Any], encodings: Mapping[str, object], geometry: Mapping[str, Any]
+) -> dict[str, list[str]]:
+    """The string parameters that EventFile reads back. An unknown encoding is left out."""
+    return {
+        "calograin__provenance": [json.dumps({**provenance, "format": SAMPLE_FORMAT})],
+        "calograin__geometry": [json.dumps({"version": 1, "collections": geometry})],
+        **{f"{name}__CellIDEncoding": [str(encoding)] for name, encoding in encodings.items() if encoding},
+    }
+
+
+def write(
+    path: Path,
+    types: Mapping[str, str],
+    parameters: Mapping[str, list[str]],
+    chunks: Iterable[Chunk] = (),
+    append: Sequence[Path] = (),
+) -> None:
+    """Write collections of the given types: first the events of the files in `append`, then those of `chunks`."""
+    columns = {name: _STRUCTS[kind] for name, kind in types.items() if kind in _STRUCTS}
+    header = {
+        "path": str(path),
+        "collections": list(types.items()),
+        "columns": [(name, dtype.itemsize) for name, dtype in columns.items()],
+        "metadata": parameters,
+        "append": [str(part) for part in append],
+    }
+    program = native_program("calograin-write")
+    with TemporaryFile() as log, child([program], stdin=subprocess.PIPE, stderr=log) as process:
+        assert process.stdin is not None
+        # A writer that has failed closes the pipe, and its own message says why.
+        with suppress(BrokenPipeError), process.stdin as pipe:
+            pipe.write(json.dumps(header).encode() + b"\n")
+            for chunk in chunks:
+                pipe.write(np.int64(len(chunk["EventHeader"][1])).tobytes())
+                for name, dtype in columns.items():
+                    offsets, structs = chunk[name]
+                    pipe.write(np.diff(offsets).astype(np.int64).tobytes())
+                    pipe.write(np.ascontiguousarray(structs, dtype).view(np.uint8).data)
+            pipe.write(np.int64(-1).tobytes())
+        if process.wait() != 0:
+            log.seek(0)
+            raise UserError(f"Writing {path.name} failed. {log.read().decode(errors='replace').strip()[-500:]}")

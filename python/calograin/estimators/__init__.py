@@ -1,0 +1,1 @@
+"""Energy estimators. Every module but inputs and catalogue needs TensorFlow."""

@@ -1,0 +1,1 @@
+"""Resolutions with errors, and comparisons of samples."""

@@ -1,0 +1,34 @@
+"""Output files appear whole or not at all."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from calograin.errors import UserError
+
+
+@contextmanager
+def replacing(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a temporary path in a folder of its own, and move it to `path` if the block succeeds."""
+    if path.is_dir():
+        raise UserError(f"The output {path} is a folder. Name a file.")
+    if path.exists() and any(path.samefile(source) for source in inputs):
+        raise UserError(f"The output {path} is also an input. Choose another name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".calograin-") as folder:
+        temporary = Path(folder).absolute() / path.name
+        yield temporary
+        temporary.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def digest(*parts: object) -> str:
+    """Sixteen hexadecimal digits that depend on the content of JSON values, and on nothing else."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,0 +1,47 @@
+"""Starting the programs that calograin relies on."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from calograin.errors import UserError
+from calograin.paths import NATIVE, PLUGINS
+
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
+
+INSTALL_ADVICE = (
+    "calograin needs DD4hep, and plugins built against it. Run 'make env' in a clone, or install calograin with pip "
+    "in an environment made from environment.yml."
+)
+
+
+def native_program(name: str) -> Path:
+    path = NATIVE / "libexec" / name
+    if not path.is_file():
+        raise UserError(f"{name} is not installed. {INSTALL_ADVICE}")
+    return path
+
+
+def dd4hep_environment() -> dict[str, str]:
+    """The environment in which DD4hep finds its plugins and ours, whether or not anything was sourced."""
+    folders = [str(PLUGINS), os.environ.get("LD_LIBRARY_PATH"), str(Path(sys.prefix) / "lib")]
+    return {"DD4hepINSTALL": sys.prefix, **os.environ, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}
+
+
+@contextmanager
+def child(command: Sequence[str | Path], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """Start a process that outlives neither the block nor this process, even if that is killed."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    process = subprocess.Popen(command, preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL), **options)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()

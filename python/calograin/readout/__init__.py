@@ -1,0 +1,1 @@
+"""Merging cells into a coarser design, and digitising them."""

@@ -1,0 +1,111 @@
+"""From a design in physical terms to a rule on cell-ID fields."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from calograin.edm.geometry import Calorimeter
+from calograin.errors import UserError
+from calograin.readout.digitise import Digitisation
+from calograin.readout.readout import Collection, Rule
+from calograin.readout.steps import Bin, Group, Keep, Select, Step
+from calograin.study.design import Cells, ReadoutSettings
+from calograin.study.quantities import Amount
+
+
+def make_rule(settings: ReadoutSettings, collection: Collection, seed: int = 0, mip: float | None = None) -> Rule:
+    """`mip` is the measured signal of a muon in GeV, for settings that use the unit MIP and do not state its size."""
+    mip = settings.mip or mip
+
+    def gev(signal: Amount | None) -> float | None:
+        if signal is None or signal.unit != "MIP":
+            return signal and signal.value
+        if mip is None:
+            raise UserError("The size of a MIP is unknown. Give a file of muons with --muons, or its energy with --mip.")
+        return float(f"{signal.value * mip:.12g}")
+
+    digitisation = Digitisation(
+        settings.time_window,
+        settings.gain_spread,
+        gev(settings.noise) or 0,
+        gev(settings.saturation),
+        settings.adc_bits,
+        gev(settings.threshold),
+        settings.dead_fraction,
+        seed,
+    )
+    return Rule(merging_steps(settings, collection), digitisation)
+
+
+def merging_steps(settings: ReadoutSettings, collection: Collection) -> tuple[Step, ...]:
+    """Selections and zones come first, so they take the fields' values as they are in the file."""
+    steps: list[Step] = [
+        Keep(name, tuple(sorted(chosen))) if isinstance(chosen, frozenset) else Select(name, *chosen)
+        for name, chosen in settings.select.items()
+    ]
+    if settings.max_depth:
+        steps.append(_depth_limit(settings.max_depth, collection))
+
+    sums: list[Step] = [
+        *_groups(settings, collection),
+        *(Bin(name, tuple(edges)) for name, edges in settings.edges.items()),
+        *(Bin(name, (0, count)) for name, count in settings.sum_first.items()),
+    ]
+    zones = [Select(name, *limits) for zone in settings.zones for name, limits in zone.where.items()]
+    _refuse_overlap(zones)
+    zoned = [step for zone, where in zip(settings.zones, zones, strict=True) for step in _groups(zone, collection, where)]
+    for index, step in enumerate(sums):
+        if any(other.field == step.field for other in [*sums[:index], *zoned]):
+            raise UserError(
+                f"'{step.field}' is summed in two ways. Keep one of group, cell_size, grid, edges and sum_first for "
+                "it. With zones, give every depth its cells in a zone."
+            )
+    return (*steps, *zoned, *sums)
+
+
+def _refuse_overlap(zones: list[Select]) -> None:
+    values = np.arange(-(2**16), 2**16)
+    if zones and (sum(zone.apply(values)[1].astype(int) for zone in zones) > np.int64(1)).any():
+        raise UserError("Two zones overlap. Give each depth to one zone; a range excludes its STOP.")
+
+
+def _fine_geometry(collection: Collection, key: str) -> Calorimeter:
+    if collection.calorimeter is None or len(collection.calorimeter.grid) != 2:
+        raise UserError(f"{key} needs a known geometry with a two-dimensional grid, which {collection.name} lacks. Use group.")
+    if collection.applied_steps:
+        raise UserError(f"{key} needs the fine cells, and {collection.name} is merged already. Use group and select.")
+    return collection.calorimeter
+
+
+def _groups(cells: Cells, collection: Collection, where: Select | None = None) -> Iterator[Group]:
+    for name, (factor, origin) in cells.group.items():
+        yield Group(name, factor, origin, where)
+    for index, size in enumerate(cells.cell_size or ()):
+        axis = _fine_geometry(collection, "cell_size").grid[index]
+        factor = max(round(size / axis.pitch), 1)
+        # A thousandth lets 66.67 mm stand for two cells of 100/3 mm.
+        if abs(size / axis.pitch / factor - 1) > 1e-3:
+            raise UserError(
+                f"cell_size {size:g} mm is not a multiple of the {axis.pitch:.5g} mm cells of {collection.name}. The "
+                f"nearest is {factor * axis.pitch:.5g} mm."
+            )
+        yield Group(axis.field, factor, 0, where)
+    for index, count in enumerate(cells.grid or ()):
+        calorimeter = _fine_geometry(collection, "grid")
+        fine = calorimeter.cell_range(index)
+        if len(fine) % count:
+            divisors = ", ".join(str(n) for n in range(1, len(fine) + 1) if len(fine) % n == 0)
+            raise UserError(f"A grid of {count} does not divide the {len(fine)} cells of a row. Use one of {divisors}.")
+        yield Group(calorimeter.grid[index].field, len(fine) // count, fine.start, where)
+
+
+def _depth_limit(limit: Amount, collection: Collection) -> Select:
+    calorimeter = _fine_geometry(collection, "max_depth")
+    if calorimeter.depths is None:
+        raise UserError(f"max_depth needs a layered stack, which {collection.name} is not. Use select.")
+    depths = calorimeter.depths[:, ("mm", "X0", "lambda").index(limit.unit)]
+    within = depths <= limit.value * (1 + 1e-9)
+    if not within.any():
+        raise UserError(f"max_depth ends inside the first layer, which is {depths[0]:.3g} {limit.unit} deep. Raise it.")
+    # Only the stack driver records depths, and it always calls this field "layer".
+    return Select("layer", None, int(calorimeter.encoding["layer"].decode(calorimeter.ids[within]).max()) + 1)

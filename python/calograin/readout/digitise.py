@@ -1,0 +1,137 @@
+"""What the electronics do to a merged cell's energy."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from calograin.edm.events import Hits, offsets_from, owners, sum_lists
+from calograin.errors import UserError
+from calograin.readout.channels import Channels
+from calograin.readout.randomness import Keys, mix, normal, salted, uniform
+
+MAX_NOISE_HITS = 100_000
+
+
+@dataclass(frozen=True)
+class Digitisation:
+    """Energies are in GeV and times in ns. The effects apply in the order of these fields."""
+
+    time_window: float | None = None
+    """Only deposits before this time count, from the start of the event."""
+    gain_spread: float = 0
+    """The relative width of the cells' gains, each of which is the same in all events."""
+    noise: float = 0
+    """The width of Gaussian noise in every cell, so that cells with no signal may also pass the threshold."""
+    saturation: float | None = None
+    adc_bits: int | None = None
+    """The ADC's 2**adc_bits - 1 steps reach up to the saturation, and it rounds to the nearest."""
+    threshold: float | None = None
+    """Only cells above it are read."""
+    dead_fraction: float = 0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.adc_bits and not self.saturation:
+            raise UserError("adc_bits needs a saturation, which is the ADC's range. Give one.")
+        if self.noise and not self.threshold:
+            raise UserError("With noise and no threshold, every cell would be a hit in every event. Give a threshold.")
+        if self.saturation is not None and self.saturation <= (self.threshold or 0):
+            raise UserError("The saturation is not above the threshold, so nothing would be read. Raise it.")
+
+    @property
+    def only_threshold(self) -> bool:
+        return replace(self, threshold=None, seed=0) == Digitisation()
+
+    @property
+    def adc_step(self) -> float:
+        return self.saturation / (2**self.adc_bits - 1) if self.adc_bits and self.saturation else 0
+
+    def noise_probability(self) -> float:
+        """The chance that a cell with no signal is read."""
+        if not self.noise or self.threshold is None:
+            return 0
+        step = self.adc_step
+        level = (np.floor(self.threshold / step) + 0.5) * step if step else self.threshold
+        return float(ndtr(-level / self.noise))
+
+
+def within_window(hits: Hits, window: float, name: str) -> Hits:
+    """The fine hits, with only the energy that arrives before `window`."""
+    parts = hits.contributions
+    if parts is not None and (len(parts.time) or not len(hits.energy)):
+        energy = sum_lists(parts.offsets, parts.energy * (parts.time < window)).astype(np.float32)
+        return replace(hits, energy=energy).where(energy != 0)
+    if hits.time is not None and (hits.time.any() or not len(hits.energy)):
+        return hits.where(hits.time < window)
+    raise UserError(
+        f"A time window needs times, and the hits of {name} have none. Simulate with time edges (detector.time_edges in "
+        "a study, or --time-edge), or use a file that has contributions."
+    )
+
+
+class Digitiser:
+    """Applies all effects but the time window to one collection's merged hits."""
+
+    def __init__(self, settings: Digitisation, name: str, channels: Channels | None) -> None:
+        self._settings, self._channels = settings, channels
+        self._labels = (settings.seed, name)
+        self.noise_hits = 0.0
+        """The mean number of noise-only hits in an event."""
+        if settings.noise:
+            if channels is None:
+                raise UserError(
+                    f"Noise needs the list of channels, and the geometry of {name} is unknown. Name its compact file."
+                )
+            self.noise_hits = channels.count * settings.noise_probability()
+            if self.noise_hits > MAX_NOISE_HITS:
+                raise UserError(
+                    f"Noise alone would give {self.noise_hits:.3g} hits an event in {name}, and the limit is "
+                    f"{MAX_NOISE_HITS}. Raise the threshold."
+                )
+
+    def __call__(self, hits: Hits, event_keys: Keys | None) -> Hits:
+        """`event_keys` tell events apart, and are needed for noise."""
+        settings = self._settings
+        if settings.gain_spread:
+            gain = np.maximum(1 + settings.gain_spread * normal(salted(hits.cell_id, "gain", *self._labels)), 0)
+            hits = replace(hits, energy=(hits.energy * gain).astype(np.float32))
+        if settings.noise:
+            assert event_keys is not None
+            hits = self._add_noise(hits, salted(event_keys, "noise", *self._labels))
+        if settings.saturation:
+            energy = np.minimum(hits.energy, np.float32(settings.saturation))
+            step = np.float32(settings.adc_step)
+            hits = replace(hits, energy=np.rint(energy / step) * step if step else energy)
+        if settings.threshold is not None or settings.adc_bits:
+            hits = hits.where(hits.energy > np.float32(settings.threshold or 0))
+        if settings.dead_fraction:
+            hits = hits.where(uniform(salted(hits.cell_id, "dead", *self._labels)) >= settings.dead_fraction)
+        return hits
+
+    def _add_noise(self, hits: Hits, event_keys: Keys) -> Hits:
+        assert self._channels is not None
+        event = owners(hits.offsets)
+        signal_keys = mix(mix(hits.cell_id) + event_keys[event])
+        energy = hits.energy + self._settings.noise * normal(signal_keys)
+
+        # Drawing only the cells that pass keeps the cost independent of the number of channels.
+        probability = self._settings.noise_probability()
+        generators = (np.random.default_rng(key) for key in event_keys.tolist())
+        count = self._channels.count
+        firing = [g.choice(count, g.binomial(count, probability), replace=False, shuffle=False) for g in generators]
+        noise_event = owners(offsets_from(np.array([len(channels) for channels in firing], np.int64)))
+        noise_id = self._channels.cell_ids(np.concatenate([np.zeros(0, np.int64), *firing]))
+        noise_keys = mix(mix(noise_id) + event_keys[noise_event])
+        quiet = ~np.isin(noise_keys, signal_keys)
+        noise_energy = -self._settings.noise * ndtri(probability * uniform(noise_keys[quiet]))
+
+        event = np.concatenate([event, noise_event[quiet]])
+        order = np.argsort(event, kind="stable")
+        both = Hits(
+            hits.offsets,
+            np.concatenate([hits.cell_id, noise_id[quiet]]),
+            np.concatenate([energy, noise_energy]).astype(np.float32),
+            time=None if hits.time is None else np.pad(hits.time, (0, len(noise_energy))),
+        )
+        return both.take(order, offsets_from(np.bincount(event, minlength=hits.events)))

@@ -1,0 +1,159 @@
+"""One collection's whole readout: the time window, merging, digitisation and positions."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from calograin.edm.encoding import Encoding
+from calograin.edm.events import Events, Hits
+from calograin.edm.geometry import Calorimeter
+from calograin.edm.reader import EventFile, Request
+from calograin.errors import UserError
+from calograin.readout import steps as merging
+from calograin.readout.cellmap import CellMap
+from calograin.readout.channels import Channels
+from calograin.readout.digitise import Digitisation, Digitiser, within_window
+from calograin.readout.merge import Merger
+from calograin.readout.randomness import fingerprints, mix
+from calograin.readout.steps import Step
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A readout design in terms of cell-ID fields, GeV and ns, as files and models record it."""
+
+    steps: tuple[Step, ...] = ()
+    digitisation: Digitisation = field(default_factory=Digitisation)
+
+    def to_json(self) -> dict[str, Any]:
+        return json.loads(json.dumps({"steps": merging.to_json(self.steps), "digitisation": asdict(self.digitisation)}))
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Rule":
+        return cls(merging.from_json(data["steps"]), Digitisation(**data["digitisation"]))
+
+    def __str__(self) -> str:
+        units = {"time_window": (1, " ns"), **dict.fromkeys(("noise", "saturation", "threshold"), (1e6, " keV"))}
+        effects = [
+            "{} {:.4g}{}".format(name.replace("_", " "), value * units.get(name, (1, ""))[0], units.get(name, (1, ""))[1])
+            for name, value in asdict(self.digitisation).items()
+            if value and name != "seed"
+        ]
+        return "; ".join([merging.describe(self.steps), *effects])
+
+
+@dataclass(frozen=True)
+class Collection:
+    """A collection of hits, and all that is known of its cells."""
+
+    name: str
+    encoding: Encoding | None
+    geometry: Mapping[str, Any] | None = None
+    """The description of the fine cells."""
+    history: tuple[Rule, ...] = ()
+    """What has been done to the fine cells already."""
+    time_edges: tuple[float, ...] = ()
+    """Where times are kept in bins, their edges."""
+
+    @classmethod
+    def of(cls, file: EventFile, name: str, encoding: str | None = None, geometry: Mapping[str, Any] | None = None) -> "Collection":
+        """A file's collection. An encoding, or a whole geometry's description, stands in where the file has none."""
+        description = file.geometry.get(name) or (geometry["collections"].get(name) if geometry else None)
+        if name not in file.geometry and description:
+            encoding = encoding or description["encoding"]
+        history = tuple(map(Rule.from_json, file.provenance.get("readouts", {}).get(name, [])))
+        edges = tuple(file.provenance.get("time_edges_ns", ()))
+        return cls(name, file.encoding(name, encoding), description, history, edges)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "encoding": self.encoding and str(self.encoding),
+            "geometry": self.geometry,
+            "history": [rule.to_json() for rule in self.history],
+            "time_edges": list(self.time_edges),
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Collection":
+        encoding = Encoding.parse(data["encoding"]) if data["encoding"] else None
+        history = tuple(map(Rule.from_json, data["history"]))
+        return cls(data["name"], encoding, data["geometry"], history, tuple(data["time_edges"]))
+
+    @cached_property
+    def calorimeter(self) -> Calorimeter | None:
+        """The geometry, if it says where the cells are."""
+        calorimeter = Calorimeter.from_json(dict(self.geometry)) if self.geometry else None
+        return calorimeter if calorimeter and calorimeter.located else None
+
+    @property
+    def applied_steps(self) -> tuple[Step, ...]:
+        return tuple(step for rule in self.history for step in rule.steps)
+
+
+class Readout:
+    """A rule, prepared for one collection.
+
+    A merged hit lies at its cell's geometric centre where the geometry is known and Cartesian, and otherwise at the
+    energy-weighted mean of its fine hits.
+    """
+
+    def __init__(self, collection: Collection, rule: Rule) -> None:
+        self.collection, self.rule = collection, rule
+        if collection.encoding is None and rule.steps:
+            raise UserError(
+                f"The cell-ID encoding of {collection.name} is unknown, and merging needs it. Give it with --encoding, "
+                "or as detector.fields.NAME.encoding in a study."
+            )
+        window = rule.digitisation.time_window
+        if window and collection.time_edges and not np.isclose(collection.time_edges, window, rtol=1e-9).any():
+            edges = ", ".join(f"{edge:g}" for edge in collection.time_edges)
+            raise UserError(f"The time window of {window:g} ns must be one of the sample's time edges: {edges} ns.")
+        self.cell_map = CellMap(collection.encoding or Encoding(()), rule.steps)
+        self.encoding = collection.encoding and self.cell_map.encoding
+        self._merger = Merger(self.cell_map)
+
+        self.channels = None
+        if calorimeter := collection.calorimeter:
+            steps = collection.applied_steps + rule.steps
+            whole = CellMap(calorimeter.encoding, steps) if collection.history else self.cell_map
+            self.channels = Channels(calorimeter, whole)
+        self.digitiser = Digitiser(rule.digitisation, collection.name, self.channels)
+
+    @property
+    def merged(self) -> Collection:
+        """The collection that this readout makes."""
+        source = self.collection
+        return Collection(f"{source.name}Merged", self.encoding, source.geometry, (*source.history, self.rule))
+
+    def __call__(self, events: Events) -> Hits:
+        fine = events.hits[self.collection.name]
+        digitisation = self.rule.digitisation
+        # Event numbers restart in every job, and empty events look alike, so neither alone tells events apart.
+        keys = fingerprints(fine) + mix(events.header["eventNumber"]) if digitisation.noise else None
+        if digitisation.time_window:
+            fine = within_window(fine, digitisation.time_window, self.collection.name)
+        if self.channels is None:
+            return self.digitiser(self._merger(fine), keys)
+        hits = self.digitiser(self._merger(replace(fine, position=None)), keys)
+        return replace(hits, position=self.channels.centres(hits.cell_id))
+
+
+def read_for(file: EventFile, readouts: Sequence[Readout]) -> Iterator[Events]:
+    """One pass over a file that serves all these readouts."""
+    users: dict[str, list[Readout]] = {}
+    for readout in readouts:
+        users.setdefault(readout.collection.name, []).append(readout)
+    requests = [
+        Request(
+            name,
+            positions=any(readout.channels is None for readout in group),
+            times=any(readout.rule.digitisation.time_window for readout in group),
+        )
+        for name, group in users.items()
+    ]
+    return file.chunks(requests, extra_per_event=max(readout.digitiser.noise_hits for readout in readouts))

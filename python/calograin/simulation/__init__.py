@@ -1,0 +1,1 @@
+"""The steering file, and launching and checking ddsim jobs."""

@@ -1,0 +1,37 @@
+"""Checking that a file holds the sample that was asked for."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.special import kolmogorov
+
+from calograin.edm.events import total_energy
+from calograin.edm.reader import EventFile
+from calograin.simulation.job import PARTICLES, Job
+
+# A right spectrum fails this rarely, so no seed that a user will ever try is refused.
+SPECTRUM_P_VALUE = 1e-9
+
+
+def find_fault(job: Job, path: Path) -> str | None:
+    """What is wrong with a job's file, if anything."""
+    with EventFile(path) as file:
+        if file.events != job.events:
+            return f"it wrote {file.events} of {job.events} events"
+        if file.provenance.get("seed") != job.seed or (file.provenance["kind"] == "library") != job.fast:
+            return "its file records another seed, or another kind of simulation"
+        primaries = np.concatenate([events.primaries for events in file.chunks()])
+    if len(primaries) != job.events or (primaries["PDG"] != PARTICLES[job.beam.particle]).any():
+        return f"not every event has one primary {job.beam.particle}"
+
+    energies = np.sort(total_energy(primaries))
+    low, high = job.energy
+    if energies[0] < low * (1 - 1e-6) or energies[-1] > high * (1 + 1e-6):
+        return f"its energies run from {energies[0]:g} to {energies[-1]:g} GeV, not from {low:g} to {high:g} GeV"
+    if high > low * (1 + 1e-6):
+        scale = np.log if job.spectrum == "log-flat" else np.asarray
+        quantiles = (scale(energies) - scale(low)) / (scale(high) - scale(low))
+        distance = np.abs(quantiles - (np.arange(job.events) + 0.5) / job.events).max()
+        if kolmogorov(distance * np.sqrt(job.events)) < SPECTRUM_P_VALUE:
+            return f"its spectrum is not {job.spectrum}"
+    return None

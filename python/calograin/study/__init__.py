@@ -1,0 +1,1 @@
+"""The validated study file, and the shipped studies."""

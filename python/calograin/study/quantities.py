@@ -1,0 +1,49 @@
+"""The value types of a study file, which the command line shares."""
+
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from calograin import units
+
+
+class Section(BaseModel):
+    """A table of a study file. Quantities are text with a unit in the file, and plain numbers once read."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Amount(NamedTuple):
+    """A quantity in a unit whose size is not known yet, such as MIP or X0."""
+
+    value: float
+    unit: str
+
+
+def _amount(text: object, known: dict[str, float], others: tuple[str, ...]) -> Amount:
+    value, unit = units.split(text, (*known, *others))
+    if value < 0:
+        raise ValueError(f"'{text}' must not be negative.")
+    return Amount(value, unit) if unit in others else Amount(units.parse(text, known), next(iter(known)))
+
+
+def signal(text: object) -> Amount:
+    """An energy in GeV, or in MIPs."""
+    return _amount(text, units.ENERGY, ("MIP",))
+
+
+def _reads(function: Any, **options: Any) -> BeforeValidator:
+    bound = partial(function, **options)
+    return BeforeValidator(lambda text: bound(text))
+
+
+Energy = Annotated[float, _reads(units.parse, units=units.ENERGY), Field(gt=0)]
+EnergyRange = Annotated[tuple[float, float], _reads(units.energy_range)]
+Length = Annotated[float, _reads(units.parse, units=units.LENGTH)]
+Time = Annotated[float, _reads(units.parse, units=units.TIME), Field(gt=0)]
+Angle = Annotated[float, _reads(units.parse, units=units.ANGLE)]
+Signal = Annotated[Amount, _reads(signal)]
+Depth = Annotated[Amount, _reads(_amount, known=units.LENGTH, others=("X0", "lambda"))]
+Count = Annotated[int, Field(strict=True, gt=0)]
+Index = Annotated[int, Field(strict=True, ge=-(2**31), le=2**31)]
