@@ -28,7 +28,6 @@ dependencies:
       - jinja2==3.1.*
       - keras==3.16.*
       - matplotlib==3.11.*
-      - mplhep==1.3.*
       - mypy==2.5.*
       - numba==0.68.*
       - onnx==1.24.*

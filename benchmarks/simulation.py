@@ -11,13 +11,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from measure import header, measure, row
-
 from calograin.edm.reader import EventFile
 from calograin.paths import GEOMETRIES
 from calograin.processes import dd4hep_environment
 from calograin.simulation.job import Job, ddsim
 from calograin.study.schema import Beam
+from measure import header, measure, row
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,11 @@ def cost(command: Callable[[Job, Path], list[str]], job: Job, folder: Path) -> t
         with EventFile(output) as file:
             momenta = [p for chunk in file.chunks() for p in chunk.primaries["momentum"][:, 2]]
         events = sum(momenta[short.events :]) / (sum(job.energy) / 2)
-    return (whole.cpu_seconds - first.cpu_seconds) / events, output.stat().st_size / job.events / 1e3, whole.peak_megabytes
+    return (
+        (whole.cpu_seconds - first.cpu_seconds) / events,
+        output.stat().st_size / job.events / 1e3,
+        whole.peak_megabytes,
+    )
 
 
 def main() -> None:

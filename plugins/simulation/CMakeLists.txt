@@ -28,3 +28,7 @@ set_property(SOURCE OutputAction.cpp StackTracking.cpp PROPERTY COMPILE_DEFINITI
              CALOGRAIN_SOURCE_HASH="${hash}" CALOGRAIN_VERSION="${PROJECT_VERSION}")
 
 install(TARGETS CalograinSimulation LIBRARY DESTINATION lib)
+
+# A study simulates again when this file changes.
+file(CONFIGURE OUTPUT build.txt CONTENT "plugins ${hash}\nDD4hep ${DD4hep_VERSION}\nGeant4 ${Geant4_VERSION}\n")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/build.txt DESTINATION share/calograin)

@@ -4,10 +4,12 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from calograin.errors import UserError
+from calograin.paths import PACKAGE
 
 
 @contextmanager
@@ -32,3 +34,10 @@ def write_text(path: Path, text: str) -> None:
 def digest(*parts: object) -> str:
     """Sixteen hexadecimal digits that depend on the content of JSON values, and on nothing else."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@cache
+def source_digest(*packages: str) -> str:
+    """A digest of subpackages' code. In the key of a result, it keeps other code's results from being reused."""
+    sources = sorted(path for name in packages for kind in ("py", "j2") for path in (PACKAGE / name).glob(f"*.{kind}"))
+    return digest([path.read_text(encoding="utf-8") for path in sources])

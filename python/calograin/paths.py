@@ -8,6 +8,7 @@ PACKAGE = Path(__file__).parent
 NATIVE = PACKAGE / "native"
 PLUGINS = NATIVE / "lib"
 STEERING = NATIVE / "share/calograin/steering.py"
+BUILD = NATIVE / "share/calograin/build.txt"
 GEOMETRIES = {
     name: NATIVE / "share/calograin/compact" / file
     for name, file in {"siw": "siw_ecal.xml", "siw-thin-si": "siw_ecal_thin_si.xml", "pbwo4": "pbwo4_hcal.xml"}.items()

@@ -35,11 +35,15 @@ def dd4hep_environment() -> dict[str, str]:
     return {"DD4hepINSTALL": sys.prefix, **os.environ, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}
 
 
+def end_with_parent(how: signal.Signals = signal.SIGKILL) -> None:
+    _prctl(_PR_SET_PDEATHSIG, how)
+
+
 @contextmanager
 def child(command: Sequence[str | Path], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
     """Start a process that outlives neither the block nor this process, even if that is killed."""
     options.setdefault("stdin", subprocess.DEVNULL)
-    process = subprocess.Popen(command, preexec_fn=lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL), **options)
+    process = subprocess.Popen(command, preexec_fn=end_with_parent, **options)
     try:
         yield process
     finally:

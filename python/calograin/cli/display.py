@@ -50,14 +50,18 @@ def _span(limits: list[Any] | None, form: str = "") -> str:
 def show_summary(summary: dict[str, Any]) -> None:
     primaries = summary["primaries"]
     print(f"{summary['events']} events")
-    print(f"Primaries: {_span(primaries['per_event'])} per event, total energy {_span(primaries['energy_gev'], '.4g')} GeV")
+    print(
+        f"Primaries: {_span(primaries['per_event'])} per event, total energy {_span(primaries['energy_gev'], '.4g')} GeV"
+    )
     if primaries["pdg"]:
         print("  PDG codes: " + ", ".join(f"{code} ({count})" for code, count in list(primaries["pdg"].items())[:8]))
     for name, collection in summary["collections"].items():
         print(f"{name}: {collection['type']}, {collection['hits']} hits, {collection['energy_gev']:.6g} GeV")
         print(f"  encoding: {collection['encoding'] or 'unknown'}")
         if collection["hits"] and collection["fields"]:
-            print("  fields: " + "; ".join(f"{field} {_span(limits)}" for field, limits in collection["fields"].items()))
+            print(
+                "  fields: " + "; ".join(f"{field} {_span(limits)}" for field, limits in collection["fields"].items())
+            )
     for name, clusters in summary["clusters"].items():
         print(f"{name}: {clusters['clusters']} clusters, {clusters['energy_gev']:.6g} GeV")
     if (made := summary["provenance"]) and "seed" in made:
@@ -76,7 +80,7 @@ def show_plan(plan: "Plan") -> None:
         print(f"Warning: {warning}", file=sys.stderr)
     pending = plan.pending()
     steps = ", ".join(f"{count} {kind}" for kind, count in Counter(task.kind for task in pending).items())
-    print(f"{len(pending)} of {len(plan.tasks)} steps to do" + (f": {steps}" if pending else ""), flush=True)
+    print(f"Steps to do: {steps or 'none'}", flush=True)
 
 
 def show_comparison(comparison: "Comparison", page: Path) -> None:

@@ -28,16 +28,21 @@ Geometry = Annotated[str, Argument(help=f"{', '.join(paths.GEOMETRIES)}, or a co
 Particle = Annotated[str, Option(help="Geant4's name, like gamma, e- or pi+.")]
 Energy = Annotated[str, Option(help="The total energy, mass included, like 10GeV. Or a range, like 1GeV:70GeV.")]
 Events = Annotated[int, Option(min=1, help="The number of events.")]
-Position = Annotated[str | None, Option(metavar="X,Y,Z", help="Like 0mm,0mm,0mm. [default: the geometry's beam_x, beam_y]")]
+Position = Annotated[
+    str | None, Option(metavar="X,Y,Z", help="Like 0mm,0mm,0mm. [default: the geometry's beam_x, beam_y]")
+]
 Direction = Annotated[str | None, Option(metavar="X,Y,Z", help="[default: 0,0,1]")]
 PositionSpread = Annotated[str | None, Option(help="Half the side of a square across the beam, like 5mm.")]
 AngleSpread = Annotated[str | None, Option(help="The half-angle of a cone about the direction, like 20deg.")]
 PhysicsList = Annotated[str, Option(help="One of Geant4's reference lists.")]
 
 Collections = Annotated[list[str] | None, Option(help="Repeatable. [default: the file's only one]")]
-Groups = Annotated[list[str] | None, Option(metavar="FIELD=N[@ORIGIN]", help="Index i becomes floor((i - ORIGIN) / N).")]
+Groups = Annotated[
+    list[str] | None, Option(metavar="FIELD=N[@ORIGIN]", help="Index i becomes floor((i - ORIGIN) / N).")
+]
 Selections = Annotated[
-    list[str] | None, Option(metavar="FIELD=START:STOP[:STEP]", help="Read only these values, or a list like FIELD=0,2,7.")
+    list[str] | None,
+    Option(metavar="FIELD=START:STOP[:STEP]", help="Read only these values, or a list like FIELD=0,2,7."),
 ]
 Threshold = Annotated[str | None, Option(help="Read only merged cells above this, like 22.8keV or 0.1MIP.")]
 EncodingText = Annotated[str | None, Option("--encoding", help="The cell-ID encoding, for a file that has none.")]

@@ -34,7 +34,11 @@ class Field:
     def decode(self, cell_ids: NDArray[np.uint64]) -> NDArray[np.int64]:
         top = cell_ids << np.uint64(64 - self.offset - self.width)
         # Shifting a signed integer back down extends its sign.
-        return top.view(np.int64) >> (64 - self.width) if self.signed else (top >> np.uint64(64 - self.width)).view(np.int64)
+        return (
+            top.view(np.int64) >> (64 - self.width)
+            if self.signed
+            else (top >> np.uint64(64 - self.width)).view(np.int64)
+        )
 
     def encode(self, values: ArrayLike) -> NDArray[np.uint64]:
         return (np.asarray(values, np.int64).astype(np.uint64) << np.uint64(self.offset)) & np.uint64(self.mask)

@@ -124,4 +124,6 @@ def _check_root_header(path: Path) -> None:
     (version,) = struct.unpack(">i", header[4:8])
     (size,) = struct.unpack_from(">q" if version >= 1_000_000 else ">i", header, 12)
     if path.stat().st_size < size:
-        raise UserError(f"{path} is truncated: it has {path.stat().st_size} of its {size} bytes. Copy or write it again.")
+        raise UserError(
+            f"{path} is truncated: it has {path.stat().st_size} of its {size} bytes. Copy or write it again."
+        )

@@ -119,9 +119,9 @@ class EventFile:
             raise UserError(f"{self.path} was joined from files of different geometries. Use those files separately.")
         return descriptions[0] if descriptions else {}
 
-    def chunks(self, requests: Sequence[Request] = (), extra_per_event: float = 0) -> Iterator[Events]:
+    def chunks(self, requests: Sequence[Request] = (), extra_per_event: float = 0, start: int = 0) -> Iterator[Events]:
         """The events, in chunks of about CHUNK_ITEMS hits, contributions and particles, with those the caller adds."""
-        start, step = 0, 16
+        step = 16
         while start < self.events:
             stop = min(start + step, self.events)
             with self._reading():
@@ -134,7 +134,9 @@ class EventFile:
                 len(h.energy) + (len(h.contributions.energy) if h.contributions else 0) for h in hits.values()
             )
             # A few small events do not show that the next thousands are small.
-            step = int(np.clip(CHUNK_ITEMS / (size / (stop - start) + extra_per_event + 1), 1, min(16 * step, CHUNK_EVENTS)))
+            step = int(
+                np.clip(CHUNK_ITEMS / (size / (stop - start) + extra_per_event + 1), 1, min(16 * step, CHUNK_EVENTS))
+            )
             start = stop
 
     def column(self, name: str, start: int = 0, stop: int | None = None) -> tuple[Offsets, NDArray[Any]]:

@@ -34,7 +34,9 @@ def new_event_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Like `replacing`, but it replaces only a file that calograin wrote."""
     with replacing(path, inputs) as temporary:
         if path.exists() and path.stat().st_size > 0 and not _is_ours(path):
-            raise UserError(f"{path} exists, and is not a whole file of calograin's. Remove it, or choose another name.")
+            raise UserError(
+                f"{path} exists, and is not a whole file of calograin's. Remove it, or choose another name."
+            )
         yield temporary
 
 

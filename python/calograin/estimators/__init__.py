@@ -1,1 +1,1 @@
-"""Energy estimators. Every module but inputs and catalogue needs TensorFlow."""
+"""Energy estimators. All modules but inputs, layout and catalogue need TensorFlow."""

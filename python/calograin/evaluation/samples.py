@@ -181,7 +181,10 @@ def compare_samples(
     first, second = (
         np.concatenate(
             [np.zeros((0, len(views), len(PROFILES), BINS))]
-            + [np.stack([s.histograms(e) for s, e in zip(chunk, edges, strict=True)], 1) for chunk in _read(paths, readouts)]
+            + [
+                np.stack([s.histograms(e) for s, e in zip(chunk, edges, strict=True)], 1)
+                for chunk in _read(paths, readouts)
+            ]
         )
         for paths in (reference, candidate)
     )
@@ -189,7 +192,8 @@ def compare_samples(
     for index, (name, view) in enumerate(views.items()):
         expected, found = _figures(first[:, index]), _figures(second[:, index])
         profiles = {
-            title: _profile(edges[index][at], first[:, index, at], second[:, index, at]) for at, title in enumerate(PROFILES)
+            title: _profile(edges[index][at], first[:, index, at], second[:, index, at])
+            for at, title in enumerate(PROFILES)
         }
         shifts = {key: found[key].relative_to(value) for key, value in expected.items()}
         results.append(View(name, str(view[0].rule), expected, shifts, profiles))

@@ -112,7 +112,9 @@ class CellMap:
         field = self.encoding[table.field.name]
         value = table.field.decode(cell)[0]
         if not 0 <= value - table.first < table.values.shape[1]:
-            return UserError(f"'{field.name}' is {value}, and merging takes {TABLE_BITS} bits at most. Check the encoding.")
+            return UserError(
+                f"'{field.name}' is {value}, and merging takes {TABLE_BITS} bits at most. Check the encoding."
+            )
         return UserError(
             f"'{field.name}' = {value} merges to a value outside the {field.lowest} to {field.highest} that the field "
             "holds. Move the origin."

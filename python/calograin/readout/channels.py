@@ -1,5 +1,6 @@
 """The merged cells of a known geometry: where they are, how many there are, and what they take to build."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -27,6 +28,13 @@ class Size:
     depth_mm: float | None = None
     depth_x0: float | None = None
     depth_lambda: float | None = None
+
+    @classmethod
+    def total(cls, parts: Sequence["Size"]) -> "Size":
+        """Of several collections. They may lie side by side or in a row, so their depths have no sum."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(sum(p.channels for p in parts), sum(p.sensor_area_m2 for p in parts), all(p.exact for p in parts))
 
     def __str__(self) -> str:
         text = f"{'' if self.exact else 'at most '}{self.channels:,} channels, {self.sensor_area_m2:.4g} m² of sensors"
@@ -136,7 +144,14 @@ class Channels:
     def centres(self, cell_ids: NDArray[np.uint64]) -> NDArray[np.float32]:
         """The geometric centres of merged cells. A cell that an edge cuts short has the centre of what is left."""
         position = _locate(
-            cell_ids, self._sensor_mask, self.sensor_ids, self._slots, self._frames, self._zones, self._axes, self._centres
+            cell_ids,
+            self._sensor_mask,
+            self.sensor_ids,
+            self._slots,
+            self._frames,
+            self._zones,
+            self._axes,
+            self._centres,
         )
         if len(position) < len(cell_ids):
             raise UserError(

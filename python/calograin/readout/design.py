@@ -21,7 +21,9 @@ def make_rule(settings: ReadoutSettings, collection: Collection, seed: int = 0, 
         if signal is None or signal.unit != "MIP":
             return signal and signal.value
         if mip is None:
-            raise UserError("The size of a MIP is unknown. Give a file of muons with --muons, or its energy with --mip.")
+            raise UserError(
+                "The size of a MIP is unknown. Give a file of muons with --muons, or its energy with --mip."
+            )
         return float(f"{signal.value * mip:.12g}")
 
     digitisation = Digitisation(
@@ -53,7 +55,9 @@ def merging_steps(settings: ReadoutSettings, collection: Collection) -> tuple[St
     ]
     zones = [Select(name, *limits) for zone in settings.zones for name, limits in zone.where.items()]
     _refuse_overlap(zones)
-    zoned = [step for zone, where in zip(settings.zones, zones, strict=True) for step in _groups(zone, collection, where)]
+    zoned = [
+        step for zone, where in zip(settings.zones, zones, strict=True) for step in _groups(zone, collection, where)
+    ]
     for index, step in enumerate(sums):
         if any(other.field == step.field for other in [*sums[:index], *zoned]):
             raise UserError(
@@ -71,7 +75,9 @@ def _refuse_overlap(zones: list[Select]) -> None:
 
 def _fine_geometry(collection: Collection, key: str) -> Calorimeter:
     if collection.calorimeter is None or len(collection.calorimeter.grid) != 2:
-        raise UserError(f"{key} needs a known geometry with a two-dimensional grid, which {collection.name} lacks. Use group.")
+        raise UserError(
+            f"{key} needs a known geometry with a two-dimensional grid, which {collection.name} lacks. Use group."
+        )
     if collection.applied_steps:
         raise UserError(f"{key} needs the fine cells, and {collection.name} is merged already. Use group and select.")
     return collection.calorimeter

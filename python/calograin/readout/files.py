@@ -1,7 +1,6 @@
 """Merging one EDM4hep file into another."""
 
 from collections.abc import Sequence
-
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +47,7 @@ def merge_file(
             readouts = prepare_readouts(inputs, [design] * len(inputs), seed, muons)
         outputs = [readout.merged for readout in readouts]
         parameters = metadata(
-            {**file.provenance, "readouts": {c.name: c.to_json()["history"] for c in outputs}, "time_edges_ns": []},
+            {**file.provenance, "readouts": {c.name: [r.to_json() for r in c.history] for c in outputs}, "time_edges_ns": []},
             {c.name: c.encoding for c in outputs},
             {c.name: c.geometry for c in outputs if c.geometry},
         )

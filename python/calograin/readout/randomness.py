@@ -34,6 +34,8 @@ def normal(keys: Keys) -> NDArray[np.float64]:
 
 def fingerprints(hits: Hits) -> Keys:
     """A hash of each event's hits, in any order. It is zero for an event with none."""
-    each = (hits.cell_id ^ (hits.cell_id >> np.uint64(31))) * (hits.energy.view(np.uint32) * np.uint64(2) + np.uint64(1))
+    each = (hits.cell_id ^ (hits.cell_id >> np.uint64(31))) * (
+        hits.energy.view(np.uint32) * np.uint64(2) + np.uint64(1)
+    )
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(each, dtype=np.uint64)])
     return mix(np.diff(running[hits.offsets]))

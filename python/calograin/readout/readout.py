@@ -12,7 +12,7 @@ from calograin.edm.encoding import Encoding
 from calograin.edm.events import Events, Hits
 from calograin.edm.geometry import Calorimeter
 from calograin.edm.reader import EventFile, Request
-from calograin.errors import UserError
+from calograin.errors import UserError, choices
 from calograin.readout import steps as merging
 from calograin.readout.cellmap import CellMap
 from calograin.readout.channels import Channels
@@ -39,7 +39,9 @@ class Rule:
     def __str__(self) -> str:
         units = {"time_window": (1, " ns"), **dict.fromkeys(("noise", "saturation", "threshold"), (1e6, " keV"))}
         effects = [
-            "{} {:.4g}{}".format(name.replace("_", " "), value * units.get(name, (1, ""))[0], units.get(name, (1, ""))[1])
+            "{} {:.4g}{}".format(
+                name.replace("_", " "), value * units.get(name, (1, ""))[0], units.get(name, (1, ""))[1]
+            )
             for name, value in asdict(self.digitisation).items()
             if value and name != "seed"
         ]
@@ -60,7 +62,9 @@ class Collection:
     """Where times are kept in bins, their edges."""
 
     @classmethod
-    def of(cls, file: EventFile, name: str, encoding: str | None = None, geometry: Mapping[str, Any] | None = None) -> "Collection":
+    def of(
+        cls, file: EventFile, name: str, encoding: str | None = None, geometry: Mapping[str, Any] | None = None
+    ) -> "Collection":
         """A file's collection. An encoding, or a whole geometry's description, stands in where the file has none."""
         description = file.geometry.get(name) or (geometry["collections"].get(name) if geometry else None)
         if name not in file.geometry and description:
@@ -69,20 +73,14 @@ class Collection:
         edges = tuple(file.provenance.get("time_edges_ns", ()))
         return cls(name, file.encoding(name, encoding), description, history, edges)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "encoding": self.encoding and str(self.encoding),
-            "geometry": self.geometry,
-            "history": [rule.to_json() for rule in self.history],
-            "time_edges": list(self.time_edges),
-        }
-
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Collection":
-        encoding = Encoding.parse(data["encoding"]) if data["encoding"] else None
-        history = tuple(map(Rule.from_json, data["history"]))
-        return cls(data["name"], encoding, data["geometry"], history, tuple(data["time_edges"]))
+    def described(cls, geometry: Mapping[str, Any], names: Sequence[str]) -> list["Collection"]:
+        """The collections that simulating a geometry would give."""
+        known = geometry["collections"]
+        for name in names:
+            if name not in known:
+                raise UserError(f"The geometry has no calorimeter collection '{name}'. {choices(name, known)}")
+        return [cls(name, Encoding.parse(known[name]["encoding"]), known[name]) for name in dict.fromkeys(names)]
 
     @cached_property
     def calorimeter(self) -> Calorimeter | None:

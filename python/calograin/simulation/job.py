@@ -37,6 +37,11 @@ def mass_gev(particle: str) -> float:
     return Particle.from_pdgid(PARTICLES[particle]).mass / 1000
 
 
+def check_physics_list(name: str) -> None:
+    if not _PHYSICS_LIST.fullmatch(name):
+        raise UserError(f"'{name}' is not one of Geant4's physics lists, such as FTFP_BERT or QGSP_BERT.")
+
+
 @dataclass(frozen=True)
 class Job:
     """A sample. Event n depends only on the seed and on n, so any range of events can be made on its own."""
@@ -71,15 +76,16 @@ class Job:
             raise UserError(f"The number of events must be from 1 to {MAX_EVENTS}, not {self.events}.")
         if not 0 <= self.seed < MAX_SEED:
             raise UserError(f"The seed must be from 0 to {MAX_SEED - 1}, not {self.seed}.")
-        if not _PHYSICS_LIST.fullmatch(self.physics_list):
-            raise UserError(f"'{self.physics_list}' is not one of Geant4's physics lists, such as FTFP_BERT or QGSP_BERT.")
+        check_physics_list(self.physics_list)
 
     def command(self, output: Path) -> list[str]:
+        files = [f"--steeringFile={STEERING}", f"--compactFile={self.geometry}", f"--outputFile={output}"]
+        return [*ddsim(), *files, *self.settings()]
+
+    def settings(self) -> list[str]:
+        """All of ddsim's flags but those that name files."""
         beam = self.beam
         options = {
-            "steeringFile": STEERING,
-            "compactFile": self.geometry,
-            "outputFile": output,
             "numberOfEvents": self.events,
             "random.seed": self.seed,
             "meta.eventNumberOffset": self.first_event,
@@ -94,7 +100,6 @@ class Job:
             "calograin.angleSpread": f"{beam.angle_spread!r}*rad",
         }
         return [
-            *ddsim(),
             *(f"--{name}={value}" for name, value in options.items() if value is not None),
             *["--calograin.timeEdges", *(f"{edge!r}*ns" for edge in self.time_edges)],
             *(["--calograin.enableLibrary"] if self.fast else []),

@@ -195,7 +195,9 @@ def set_up(sim: Any) -> None:
     load_plugins(PLUGINS / "libCalograinSimulation.so")
     kernel = DDG4.Kernel()
     config = sim.outputConfig
-    own_output = sim.outputFile.endswith(".root") and not (config.forceEDM4HEP or config.forceDD4HEP or config.forceLCIO)
+    own_output = sim.outputFile.endswith(".root") and not (
+        config.forceEDM4HEP or config.forceDD4HEP or config.forceLCIO
+    )
     first_event = max(sim.meta.eventNumberOffset, 0) + sim.skipNEvents
     time_edges = sorted(evaluate(edge) for edge in sim.calograin.timeEdges)
 

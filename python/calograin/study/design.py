@@ -29,7 +29,9 @@ def _range(text: object) -> tuple[int | None, int | None, int]:
         raise ValueError(f"'{text}' is not a range. Write START:STOP or START:STOP:STEP, like '3:120:4'.")
     start, stop, step = (None if part is None else int(part) for part in match.groups())
     if (step is not None and step < 1) or (start is not None and stop is not None and stop <= start):
-        raise ValueError(f"The range '{text}' is empty. STOP is excluded and must exceed START, and STEP is at least 1.")
+        raise ValueError(
+            f"The range '{text}' is empty. STOP is excluded and must exceed START, and STEP is at least 1."
+        )
     return start, stop, step or 1
 
 
@@ -59,9 +61,7 @@ def _both_directions(value: object) -> object:
 
 
 Range = Annotated[tuple[int | None, int | None, int], BeforeValidator(_range)]
-Selection = Annotated[
-    frozenset[int] | tuple[int | None, int | None, int], BeforeValidator(_selection)
-]
+Selection = Annotated[frozenset[int] | tuple[int | None, int | None, int], BeforeValidator(_selection)]
 Positive = Annotated[Length, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
 

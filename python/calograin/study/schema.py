@@ -1,10 +1,11 @@
 """The study file. docs/study-file.md is its reference."""
 
+import itertools
 import math
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from calograin.study.design import Design, EstimatorName
 from calograin.study.quantities import Angle, Count, Energy, EnergyRange, Length, Section, Time
@@ -57,7 +58,7 @@ class Beam(Section):
 
 
 class Source(Section):
-    events: Events | None = None
+    events: object
     files: list[str] = Field(default_factory=list)
 
     @model_validator(mode="after")
@@ -68,6 +69,7 @@ class Source(Section):
 
 
 class Train(Source):
+    events: Annotated[Events, Field(ge=100)] | None = None
     energy: EnergyRange | None = None
     spectrum: Spectrum = "log-flat"
     fast: StrictBool | None = None
@@ -77,7 +79,21 @@ class Train(Source):
 
 
 class Test(Source):
+    events: Annotated[list[Events], BeforeValidator(lambda n: n if isinstance(n, list) else [n])] | None = None
+    """One number for all energies, or one for each."""
     energies: Annotated[list[Energy], Field(min_length=1, max_length=100)]
+
+    @model_validator(mode="after")
+    def _one_count_per_energy(self) -> Self:
+        if self.events is not None and len(self.events) not in (1, len(self.energies)):
+            raise ValueError("Give one number of events, or a list with one for each energy.")
+        if len(set(self.energies)) < len(self.energies):
+            raise ValueError("An energy is listed twice. Remove one.")
+        return self
+
+    def counts(self) -> dict[float, int]:
+        """The events to simulate at each energy."""
+        return dict(zip(self.energies, itertools.cycle(self.events or []), strict=False))
 
 
 class Study(Section):
@@ -95,13 +111,8 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.train.events or self.test.events:
-            if self.detector.geometry is None or self.beam is None:
-                raise ValueError("To simulate events, give detector.geometry and beam.particle.")
-            if self.train.events and self.train.events < 100:
-                raise ValueError("train.events must be at least 100, since a tenth is set aside for validation.")
-        if len(set(self.test.energies)) < len(self.test.energies):
-            raise ValueError("test.energies has an energy twice. Remove one.")
+        if (self.train.events or self.test.events) and (self.detector.geometry is None or self.beam is None):
+            raise ValueError("To simulate events, give detector.geometry and beam.particle.")
         if len({name.casefold() for name in self.designs}) < len(self.designs):
             raise ValueError("Two designs have names that differ only in case. Rename one.")
         if self.train.energy and not (

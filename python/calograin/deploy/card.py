@@ -1,0 +1,53 @@
+"""What a model says of itself. It is JSON under the key "calograin" in the ONNX metadata; see docs/formats.md."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from calograin.estimators.inputs import Roles
+from calograin.readout.readout import Readout
+
+KEY = "calograin"
+FORMAT = 1
+
+
+def describe_input(readout: Readout, roles: Roles) -> dict[str, Any]:
+    """One collection that a model takes, and what must be done to its fine hits first."""
+    source = readout.collection
+    return {
+        "name": source.name,
+        "encoding": source.encoding and str(source.encoding),
+        "calorimeter": source.calorimeter and source.calorimeter.outline(),
+        "history": [rule.to_json() for rule in source.history],
+        "rule": readout.rule.to_json(),
+        "roles": list(roles),
+    }
+
+
+def make_card(
+    estimator: str,
+    design: str,
+    inputs: Sequence[dict[str, Any]],
+    pdg: Sequence[int],
+    energy_range: tuple[float, float],
+    provenance: dict[str, Any],
+) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "estimator": estimator,
+        "design": design,
+        "units": {"energy": "GeV", "position": "mm"},
+        "collections": list(inputs),
+        "pdg": list(pdg),
+        "energy_range_gev": list(energy_range),
+        "performance": [],
+        "provenance": provenance,
+    }
+
+
+def with_card(model: bytes, card: dict[str, Any]) -> bytes:
+    import onnx  # Part of the train extra: running a model does not need it.
+
+    proto = onnx.load_from_string(model)
+    onnx.helper.set_model_props(proto, {KEY: json.dumps(card)})
+    return proto.SerializeToString()

@@ -1,0 +1,66 @@
+"""Exporting an estimator to ONNX."""
+
+from typing import Any
+
+import numpy as np
+import onnx
+import tensorflow as tf
+import tf2onnx
+from tf2onnx.graph_builder import GraphBuilder
+from tf2onnx.handler import tf_op
+
+from calograin.deploy.card import with_card
+from calograin.deploy.model import Model
+from calograin.estimators.base import Estimator
+from calograin.estimators.inputs import Inputs
+from calograin.estimators.tensors import BATCH_SPEC, HitBatch, Tensor
+
+# What onnxruntime 1.21, in the oldest Key4hep stack that we support, can load.
+OPSET = 17
+IR_VERSION = 8
+TOLERANCE = 1e-4
+CHECKED_EVENTS = 20
+
+
+@tf_op("UnsortedSegmentSum")
+class SegmentSum:
+    """Replaces tf2onnx's translation, which pads every segment to the longest and fails on an event with no hits."""
+
+    @classmethod
+    def version_16(cls, graph: Any, node: Any, **_: Any) -> None:
+        values, segments, count = node.input
+        size = graph.make_node("Cast", [count], attr={"to": onnx.TensorProto.INT64}).output[0]
+        zeros = graph.make_node("ConstantOfShape", [GraphBuilder(graph).make_unsqueeze({"data": size, "axes": [0]})])
+        node.type = "ScatterElements"
+        graph.replace_inputs(node, [zeros.output[0], segments, values])
+        node.set_attr("reduction", "add")
+
+
+def export(estimator: Estimator, card: dict[str, Any], example: Inputs) -> bytes:
+    """A graph from one event's hits to its energy and uncertainty.
+
+    It is run in onnxruntime on events of `example`, on one hit and on none, and refused unless it agrees with Keras.
+    """
+
+    @tf.function(autograph=False)
+    def one_event(energy: Tensor, position: Tensor, cell: Tensor) -> dict[str, Tensor]:
+        estimate, uncertainty = estimator(HitBatch(energy, position, cell, tf.zeros_like(cell[:, 0]), tf.constant(1)))
+        return {"estimate": tf.reshape(estimate, [1]), "uncertainty": tf.reshape(uncertainty, [1])}
+
+    proto, _ = tf2onnx.convert.from_function(one_event, BATCH_SPEC[:3], opset=OPSET)
+    proto.ir_version = IR_VERSION
+    # Node names are most of a small model's size, and tf2onnx numbers them differently in every process.
+    proto.graph.doc_string = ""
+    for node in proto.graph.node:
+        node.name = ""
+    model = with_card(proto.SerializeToString(), card)
+
+    events = example.between(0, min(len(example), CHECKED_EVENTS))
+    one = min(1, len(example.energy))
+    edge_cases = Inputs(np.array([0, 0, one]), example.energy[:one], example.position[:one], example.cell[:one])
+    events = Inputs.join([events, edge_cases])
+    expected = np.concatenate([estimator(HitBatch.of(batch)) for batch in events.batches(2000, 8)], axis=1)
+    difference = np.abs(Model(model)(events) - expected) / expected.max(axis=0)
+    if not difference.max() <= TOLERANCE:
+        raise RuntimeError(f"The ONNX graph of {card['estimator']} differs from Keras by {difference.max():.2g}.")
+    return model

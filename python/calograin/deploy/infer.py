@@ -1,0 +1,63 @@
+"""Estimating the energy of every event in a file."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from calograin.deploy.matching import prepare
+from calograin.deploy.model import Model
+from calograin.edm.events import CLUSTER, sum_lists
+from calograin.edm.reader import EventFile
+from calograin.edm.writer import TRUTH, Chunk, metadata, new_event_file, truth_columns, write
+from calograin.estimators.inputs import Inputs, assemble
+from calograin.readout.readout import read_for
+
+CLUSTERS = "CalograinClusters"
+OUT_OF_RANGE = 1
+"""The bit of a cluster's type that marks an energy outside the training range."""
+
+
+@dataclass
+class Outcome:
+    events: int = 0
+    flagged: int = 0
+
+
+def make_clusters(model: Model, inputs: Inputs) -> np.ndarray:
+    """One cluster per event, at the energy-weighted centre of its hits. An event with no hits has one too."""
+    clusters = np.zeros(len(inputs), CLUSTER)
+    clusters["energy"], clusters["energyError"] = model(inputs)
+    clusters["type"] = OUT_OF_RANGE * model.out_of_range(clusters["energy"])
+    total = sum_lists(inputs.offsets, inputs.energy)
+    for axis in range(3):
+        moment = sum_lists(inputs.offsets, inputs.energy * inputs.position[:, axis])
+        clusters["position"][:, axis] = np.divide(moment, total, out=np.zeros_like(total), where=total > 0)
+    return clusters
+
+
+def infer_file(
+    model_path: Path, source: Path, output: Path, collections: Sequence[str] = (), encoding: str | None = None
+) -> Outcome:
+    """Write the Cluster collection CalograinClusters, with the event header and the primaries.
+
+    Fine hits first get the merging and digitisation that the model records.
+    """
+    model = Model(model_path)
+    outcome = Outcome()
+    with EventFile(source) as file:
+        readouts = prepare(file, model.card, collections, encoding)
+        encodings, roles = [r.encoding for r in readouts], [each["roles"] for each in model.card["collections"]]
+
+        def chunks() -> Iterator[Chunk]:
+            for events in read_for(file, readouts):
+                clusters = make_clusters(model, assemble([readout(events) for readout in readouts], encodings, roles))
+                outcome.events += len(clusters)
+                outcome.flagged += int(np.count_nonzero(clusters["type"]))
+                yield truth_columns(events) | {CLUSTERS: (np.arange(len(events) + 1), clusters)}
+
+        used = {"file": model_path.name, **{key: model.card[key] for key in ("design", "estimator", "provenance")}}
+        with new_event_file(output, [source, model_path]) as temporary:
+            write(temporary, TRUTH | {CLUSTERS: "Cluster"}, metadata({**file.provenance, "model": used}, {}, {}), chunks())
+    return outcome

@@ -1,0 +1,77 @@
+"""The interface of an estimator. To add one, subclass Estimator in a new file and name it in the catalogue."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+from scipy.optimize import nnls
+
+from calograin.estimators.inputs import Sample
+from calograin.estimators.layout import Layout
+from calograin.estimators.tensors import BATCH_SPEC, HitBatch, Tensor
+
+Array = NDArray[Any]
+History = dict[str, list[float]]
+"""The "training" and "validation" losses by epoch, where there are epochs."""
+
+
+class Estimator(ABC):
+    """Takes hits and returns each event's energy and its uncertainty, in GeV, through TensorFlow operations alone.
+
+    Exporting traces __call__, so the features and the calibration end up inside the ONNX file.
+    """
+
+    def __init__(self, layout: Layout, schedule: float = 1) -> None:
+        """`schedule` scales the number of epochs."""
+        self.layout = layout
+        self.schedule = schedule
+
+    @abstractmethod
+    def fit(self, sample: Sample) -> History: ...
+
+    @abstractmethod
+    def __call__(self, hits: HitBatch) -> tuple[Tensor, Tensor]: ...
+
+    def epochs(self, full: int) -> int:
+        return max(1, round(full * self.schedule))
+
+
+def is_validation(events: int) -> NDArray[np.bool_]:
+    """Every tenth event of a chunk chooses between fits, and enters none."""
+    return np.arange(events) % 10 == 9
+
+
+def feature_chunks(
+    layer: Callable[[HitBatch], Tensor], sample: Sample, hits: int = 30_000, events: int = 256
+) -> Iterator[tuple[Array, Array]]:
+    """A feature layer's output and the true energies. Small batches keep its intermediate tensors in the cache."""
+    compiled = tf.function(lambda batch: layer(batch), input_signature=[BATCH_SPEC], autograph=False)
+    for inputs, truth in sample:
+        yield np.concatenate([compiled(HitBatch.of(batch)).numpy() for batch in inputs.batches(hits, events)]), truth
+
+
+def cache_features(layer: Callable[[HitBatch], Tensor], sample: Sample) -> tuple[Array, Array]:
+    features, truth = zip(*feature_chunks(layer, sample), strict=True)
+    return np.concatenate(features), np.concatenate(truth)
+
+
+class Spread:
+    """The width of an estimator's errors as a function of energy: √(a + bE + cE²)."""
+
+    def __init__(self, estimate: Array, truth: Array) -> None:
+        basis = np.vander(truth, 3, increasing=True)
+        variance = truth * truth.mean()
+        for _ in range(4):
+            # Capping keeps one far event from setting the width.
+            squares = np.minimum((estimate - truth) ** 2, 25 * variance)
+            terms = nnls(basis / variance[:, None], squares / variance)[0]
+            terms[0] = max(terms[0], 1e-4 * truth.min() ** 2, 1e-12)
+            variance = basis @ terms
+        self._terms = terms.tolist()
+
+    def __call__(self, energy: Tensor) -> Tensor:
+        a, b, c = self._terms
+        return (a + b * energy + c * energy * energy) ** 0.5

@@ -1,0 +1,124 @@
+"""The default estimator's features: the spectrum of hit energies, split by what surrounds each hit.
+
+Only distances and sums over neighbours enter, so turning or mirroring a shower changes nothing.
+"""
+
+from itertools import product
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from calograin.estimators.layout import Layout
+from calograin.estimators.tensors import TINY, HitBatch, Tensor, between_knots, log, log_fraction
+
+ENERGY_KNOTS = 20
+CONTEXT_KNOTS = 5
+CONTEXTS = 6
+PROFILE_KNOTS = 12
+MAX_SIDE = 48
+"""Neighbours are found on a torus of at most this many cells a side. Far cells that coincide on it do no harm."""
+
+
+class Neighbours:
+    """Sums over the cells around each hit, through a dense table per event."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._side = int(min(np.diff(layout.transverse_limits).max() + 2, MAX_SIDE))
+        # Empty planes separate the collections, and pad both ends.
+        self.size = (layout.layers + layout.collections + 3) * self._side**2
+
+    def __call__(self, hits: HitBatch, layer: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The energies beside each hit, straight before and behind it, and diagonally so. Then how many are hit."""
+        side = self._side
+        low = self._layout.transverse_limits[:, :, 0].T
+        u, v = ((hits.cell[:, 2 + axis] - tf.gather(low[axis], hits.collection)) % side for axis in range(2))
+        slot = ((layer + hits.collection + 2) * side + u) * side + v
+        table = tf.reshape(hits.sums(hits.energy, slot, self.size), [-1])
+        steps = np.array(list(product((-1, 0, 1), repeat=3)))
+        around = tf.gather(table, (hits.event * self.size + slot)[:, None] + (steps @ [side**2, side, 1]).astype(np.int32))
+        along, across = steps[:, 0] != 0, steps[:, 1:].any(axis=1)
+        groups = np.column_stack([~along & across, along & ~across, along & across]).astype(np.float32)
+        beside, straight, diagonal = tf.unstack(tf.matmul(around, groups), 3, axis=1)
+        return beside, straight, diagonal, tf.reduce_sum(tf.sign(around), axis=1)
+
+
+class Spectra(keras.layers.Layer):
+    """Shape (events, collections, features): `SUMMARY` features of the whole shower, then `SPECTRA` that are energies."""
+
+    SUMMARY = 2 + 2 * PROFILE_KNOTS + 5
+    SPECTRA = CONTEXTS * ENERGY_KNOTS * CONTEXT_KNOTS
+
+    def __init__(self, layout: Layout, example: HitBatch) -> None:
+        """The events of `example` set the scale of distances from the shower's axis."""
+        super().__init__(autocast=False)
+        self._layout = layout
+        self.neighbours = Neighbours(layout)
+        counts = np.diff(layout.first_layers)
+        self._depth_fractions = np.concatenate([np.linspace(0, 1, count, dtype=np.float32) for count in counts])
+        energy = np.maximum(example.energy, 0)
+        distance = self._axis(example, energy, example.layer(layout))[0].numpy()
+        self._core = float(np.quantile(distance, 0.5, weights=energy, method="inverted_cdf")) / 2 + 0.1
+        self._halo = float(np.quantile(distance, 0.99)) + 1
+
+    def _sums(self, hits: HitBatch, values: Tensor, bins: Tensor = 0, size: int = 1) -> Tensor:
+        collections = self._layout.collections
+        return tf.reshape(hits.sums(values, hits.collection * size + bins, collections * size), [-1, collections, size])
+
+    def _axis(self, hits: HitBatch, energy: Tensor, layer: Tensor) -> tuple[Tensor, Tensor]:
+        """Each hit's distance from a line fitted to its collection's positions against depth. Then the line."""
+        total = self._sums(hits, energy) + TINY
+        owner = hits.event * self._layout.collections + hits.collection
+
+        def mean(values: Tensor) -> tuple[Tensor, Tensor]:
+            means = self._sums(hits, energy * values) / total
+            return means, tf.gather(tf.reshape(means, [-1]), owner)
+
+        depth = tf.gather(self._layout.layer_depths, layer)
+        depth -= mean(depth)[1]
+        variance, variance_at_hit = mean(depth * depth)
+        squared, centre, slope = 0.0, [], 0.0
+        for coordinate in tf.unstack(hits.position, 3, axis=1):
+            middle, middle_at_hit = mean(coordinate)
+            offset = coordinate - middle_at_hit
+            covariance, covariance_at_hit = mean(depth * offset)
+            # One mm² keeps the slope at zero for a shower in one layer.
+            squared += tf.square(offset - covariance_at_hit / (variance_at_hit + 1) * depth)
+            centre.append(middle)
+            slope += tf.square(covariance / (variance + 1))
+        return tf.sqrt(squared), tf.concat([*centre, tf.sqrt(slope), tf.sqrt(variance)], axis=2)
+
+    def _profile(self, hits: HitBatch, energy: Tensor, fraction: Tensor) -> Tensor:
+        below, above = between_knots(fraction, PROFILE_KNOTS)
+        return self._sums(hits, energy * (1 - above), below, PROFILE_KNOTS) + self._sums(
+            hits, energy * above, below + 1, PROFILE_KNOTS
+        )
+
+    def call(self, hits: HitBatch) -> Tensor:
+        layout = self._layout
+        energy = tf.nn.relu(hits.energy)
+        low, typical, high = (tf.gather(column, hits.collection) for column in layout.hit_energies.T)
+        layer = hits.layer(layout)
+        depth = tf.gather(self._depth_fractions, layer)
+        distance, line = self._axis(hits, energy, layer)
+        radius = log(1 + distance / self._core) / np.log1p(self._halo / self._core).item()
+        beside, straight, diagonal, occupied = self.neighbours(hits, layer)
+        densities = [log_fraction(sums + typical / 4, typical / 4, high) for sums in (beside, straight, diagonal)]
+
+        # A faint hit can stand for much more energy than it has, as the neutrons of a hadron shower do.
+        amplitude = energy + typical
+        row, upper = between_knots(log_fraction(energy, low, high), ENERGY_KNOTS)
+        size = ENERGY_KNOTS * CONTEXT_KNOTS
+        spectra = []
+        for context in (*densities, log(occupied) / np.log(27).item(), radius, depth):
+            column, right = between_knots(context, CONTEXT_KNOTS)
+            corner = row * CONTEXT_KNOTS + column
+            parts = []
+            for step, share in ((0, amplitude * (1 - upper)), (CONTEXT_KNOTS, amplitude * upper)):
+                parts += [self._sums(hits, share * (1 - right), corner + step, size)]
+                parts += [self._sums(hits, share * right, corner + (step + 1), size)]
+            spectra.append(tf.add_n(parts))
+        totals = [self._sums(hits, energy), self._sums(hits, tf.ones_like(energy))]
+        profiles = [self._profile(hits, energy, depth), self._profile(hits, energy, radius)]
+        return tf.concat([*totals, *profiles, line, *spectra], axis=2)

@@ -1,0 +1,58 @@
+"""The look of all plots, and their place in a page."""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from calograin.evaluation.measured import Measured
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers. Markers tell further series apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = "osD^vP*X<>"
+
+
+def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any) -> tuple[Figure, Any]:
+    figure = Figure(size, layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False, **options)
+    for each in axes.flat:
+        each.grid(alpha=0.25)
+        each.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def new_panels(count: int) -> tuple[Figure, list[Axes]]:
+    """Small plots, three to a row."""
+    rows = -(-count // 3)
+    figure, axes = new_figure(rows, 3, (10.8, 2.7 * rows))
+    for spare in axes.flat[count:]:
+        spare.set_visible(False)
+    return figure, list(axes.flat[:count])
+
+
+def draw_points(axes: Axes, x: Sequence[float], y: Sequence[Measured], index: int, label: str, scale: float = 1) -> None:
+    """Points with error bars, in the style of a series' index. A failed figure is a gap."""
+    values, errors = scale * np.array(y).T
+    style = {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+    axes.errorbar(x, values, errors, label=label, markersize=4, linewidth=1, capsize=2, **style)
+
+
+def energy_axis(axes: Axes, energies: Sequence[float]) -> None:
+    axes.set_xscale("log")
+    axes.set_xticks(energies[:: 1 + len(energies) // 13])
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xlabel("True energy [GeV]")
+
+
+def as_data_url(figure: Figure) -> str:
+    picture = io.BytesIO()
+    with mpl.rc_context({"svg.hashsalt": "calograin"}):
+        figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()

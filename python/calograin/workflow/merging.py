@@ -1,0 +1,78 @@
+"""The step that reads one sample file once, for all designs."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from calograin.edm.events import Events, total_energy
+from calograin.edm.reader import EventFile
+from calograin.errors import UserError
+from calograin.files import digest, replacing, source_digest
+from calograin.readout.randomness import fingerprints
+from calograin.readout.readout import read_for
+from calograin.workflow.cache import write_chunk
+from calograin.workflow.designs import PlannedDesign
+from calograin.workflow.samples import SampleFile
+from calograin.workflow.task import Task
+
+SECONDS_PER_GEV = 2e-5
+EVENT = np.dtype([("energy", "f8"), ("pdg", "i4"), ("fingerprint", "u8")])
+
+
+def cache_path(sample: SampleFile, design: PlannedDesign) -> Path:
+    return Path(f"work/hits/{digest(sample.key, design.key, source_digest('edm', 'readout'))}.arrays")
+
+
+def events_path(sample: SampleFile, design: PlannedDesign) -> Path:
+    """The file of each event's true energy, particle and fingerprint, which all designs share."""
+    return Path(f"work/hits/{digest(sample.key, [c.name for c in design.collections])}.events.npy")
+
+
+def require_single_primaries(events: Events, path: Path) -> None:
+    counts = np.diff(events.primary_offsets)
+    if (counts != 1).any():
+        wrong = np.argmax(counts != 1)
+        raise UserError(
+            f"Event {events.header['eventNumber'][wrong]} of {path} has {counts[wrong]} primaries. A study needs "
+            "exactly one particle with generatorStatus 1 in each event. Use a particle gun."
+        )
+
+
+@dataclass(frozen=True)
+class Merge(Task):
+    kind = "merge"
+    sample: SampleFile
+    designs: Sequence[PlannedDesign]
+
+    @property
+    def inputs(self) -> Sequence[Path]:
+        return [*([self.sample.path] if self.sample.job else []), *(p for design in self.designs for p in design.inputs)]
+
+    @property
+    def outputs(self) -> Sequence[Path]:
+        return [cache_path(self.sample, design) for design in self.designs]
+
+    @property
+    def seconds(self) -> float:
+        return 2 + self.sample.total_gev * SECONDS_PER_GEV * (1 + len(self.designs) / 4)
+
+    def run(self) -> None:
+        designs = [design.readouts() for design in self.designs]
+        summaries = [np.zeros(0, EVENT)]
+        with ExitStack() as stack:
+            file = stack.enter_context(EventFile(self.sample.path))
+            caches = [stack.enter_context(stack.enter_context(replacing(path)).open("wb")) for path in self.outputs]
+            for events in read_for(file, [readout for readouts in designs for readout in readouts]):
+                require_single_primaries(events, file.path)
+                summary = np.zeros(len(events), EVENT)
+                summary["energy"], summary["pdg"] = total_energy(events.primaries), events.primaries["PDG"]
+                summary["fingerprint"] = np.sum([fingerprints(hits) for hits in events.hits.values()], axis=0)
+                summaries.append(summary)
+                for cache, readouts in zip(caches, designs, strict=True):
+                    write_chunk(cache, summary["energy"], readouts, [readout(events) for readout in readouts])
+            # This is in place before any cache is, so whoever finds a cache finds it too.
+            with replacing(events_path(self.sample, self.designs[0])) as temporary:
+                np.save(temporary, np.concatenate(summaries))

@@ -1,0 +1,112 @@
+"""The files that a study needs: the user's own, or simulation jobs named after what they contain."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from calograin import paths
+from calograin.files import digest
+from calograin.simulation.describe import require_library
+from calograin.simulation.job import Job, mass_gev
+from calograin.study.schema import Spectrum, Study
+
+# A job takes about a minute, so that start-up costs little, and an interruption loses little.
+GEV_PER_JOB = {False: 10_000, True: 150_000}
+EVENTS_PER_JOB = (100, 20_000)
+LIBRARY_REPAID_GEV = 30_000
+"""Building a library costs about as much as 15 TeV of full showers."""
+MUONS = 1000
+MUON_GEV = 10.0
+
+
+@dataclass(frozen=True)
+class SampleFile:
+    path: Path
+    """Relative to the run folder, unless it is the user's."""
+    key: str
+    """Changes whenever the events would."""
+    job: Job | None = None
+
+    @property
+    def total_gev(self) -> float:
+        """The energy of all events, which sets the cost of later steps. For a user's file it is guessed from its size."""
+        if self.job is None:
+            return self.path.stat().st_size / 10_000
+        return self.job.events * mean_energy(self.job.energy, self.job.spectrum)
+
+
+def users_file(path: Path) -> SampleFile:
+    status = path.stat()
+    return SampleFile(path, digest(path.name, status.st_size, status.st_mtime_ns))
+
+
+def training_range(study: Study) -> tuple[float, float]:
+    """By default it reaches well beyond the test energies, since estimators are biased near its edges."""
+    assert study.beam is not None
+    mass = mass_gev(study.beam.particle)
+    low, high = min(study.test.energies), max(study.test.energies)
+    return study.train.energy or (mass + 0.3 * (low - mass), 1.5 * high)
+
+
+def mean_energy(energy: tuple[float, float], spectrum: Spectrum) -> float:
+    low, high = energy
+    return (high - low) / math.log(high / low) if spectrum == "log-flat" and 0 < low < high else (low + high) / 2
+
+
+class Simulations:
+    """A study's simulated samples. Raising a number of events keeps every full job that was there before."""
+
+    def __init__(self, study: Study, compact: Path, description: dict[str, Any]) -> None:
+        self._study, self._compact, self._description = study, compact, description
+        self._software = [paths.BUILD.read_text(), paths.STEERING.read_text(), description["fingerprint"]]
+
+    def _files(self, role: str, job: Job) -> list[SampleFile]:
+        size = round(GEV_PER_JOB[job.fast] / mean_energy(job.energy, job.spectrum))
+        size = min(max(size, EVENTS_PER_JOB[0]), EVENTS_PER_JOB[1])
+        files = []
+        for first in range(0, job.events, size):
+            seed = int(digest(self._study.seed, role, job.energy, first)[:12], 16)
+            part = replace(job, events=min(size, job.events - first), first_event=first, seed=seed)
+            key = digest(self._software, part.settings())
+            files.append(SampleFile(Path(f"samples/{role}-{key}.edm4hep.root"), key, part))
+        return files
+
+    def _job(self, energy: tuple[float, float], events: int, **changes: Any) -> Job:
+        detector, beam = self._study.detector, self._study.beam
+        assert beam is not None
+        edges = tuple(sorted(set(detector.time_edges)))
+        job = Job(self._compact, beam, energy, events, 0, physics_list=detector.physics_list, time_edges=edges)
+        return replace(job, **changes)
+
+    @property
+    def fast(self) -> bool:
+        train = self._study.train
+        if not train.events:
+            return False
+        if train.fast is not None:
+            if train.fast:
+                require_library(self._description)
+            return train.fast
+        total = train.events * mean_energy(training_range(self._study), train.spectrum)
+        return total > LIBRARY_REPAID_GEV and not self._description["stack_obstacle"]
+
+    def train(self) -> list[SampleFile]:
+        train = self._study.train
+        job = self._job(training_range(self._study), train.events or 0, spectrum=train.spectrum, fast=self.fast)
+        return self._files("train", job)
+
+    def test(self) -> dict[float, list[SampleFile]]:
+        """Always full Geant4."""
+        counts = self._study.test.counts()
+        return {energy: self._files("test", self._job((energy, energy), count)) for energy, count in counts.items()}
+
+    def library_check(self, energy: float) -> list[SampleFile]:
+        """Library events to compare with the test events at one energy."""
+        return self._files("check", self._job((energy, energy), self._study.test.counts()[energy], fast=True))
+
+    def muons(self) -> SampleFile:
+        assert self._study.beam is not None
+        beam = self._study.beam.model_copy(update={"particle": "mu-"})
+        (file,) = self._files("muons", self._job((MUON_GEV, MUON_GEV), MUONS, beam=beam))
+        return file
