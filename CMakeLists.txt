@@ -36,3 +36,23 @@ add_subdirectory(plugins/simulation)
 
 install(DIRECTORY compact DESTINATION share/calograin)
 install(FILES python/calograin/simulation/steering.py DESTINATION share/calograin)
+
+find_package(onnxruntime QUIET)
+if(onnxruntime_FOUND)
+  add_subdirectory(plugins/inference)
+  find_package(k4FWCore QUIET)
+  if(k4FWCore_FOUND)
+    set(GAUDI_INSTALL_PLUGINDIR lib)
+    set(GAUDI_INSTALL_PYTHONDIR python)
+    add_subdirectory(plugins/gaudi)
+  else()
+    message(STATUS "calograin: k4FWCore not found, so the Gaudi algorithms are not built")
+  endif()
+else()
+  message(STATUS "calograin: onnxruntime not found, so the inference library and the Gaudi algorithms are not built")
+endif()
+
+# pip installs the Python package itself.
+if(NOT SKBUILD)
+  add_subdirectory(packaging)
+endif()

@@ -34,7 +34,6 @@ dependencies:
       - onnxruntime==1.32.*
       - particle==1.1.*
       - hepunits==2.5.*
-      - platformdirs==4.*
       - pydantic==2.14.*
       - pytest==9.2.*
       - rich==15.*

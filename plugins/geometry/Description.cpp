@@ -94,6 +94,20 @@ namespace {
     }
   }
 
+  /// A few figures that tell one calorimeter from another. A model refuses hits whose outline is not its own.
+  std::string outline(const std::vector<GridAxis>& axes, const json& sensors) {
+    std::string text = std::format("{} sensors in ", sensors.size());
+    for (const GridAxis& axis : axes) {
+      text += std::format("{}{:.5g}", &axis == axes.data() ? "" : " x ", axis.pitch);
+    }
+    text += " mm cells";
+    if (!sensors.empty() && sensors.back().contains("depth")) {
+      const json& depth = sensors.back()["depth"];
+      text += std::format(", {:.5g} mm and {:.3g} X0 deep", depth[0].get<double>(), depth[1].get<double>());
+    }
+    return text;
+  }
+
   json describeCalorimeter(dd4hep::DetElement detector, dd4hep::Readout readout) {
     const std::vector<GridAxis> axes = gridAxes(readout.segmentation());
     json result = {{"encoding", readout.idSpec().fieldDescription()}, {"grid", json::array()}};
@@ -108,6 +122,9 @@ namespace {
       addDepths(*layout, list.sensors);
     }
     result["sensors"] = located ? list.sensors : json::array();
+    if (located) {
+      result["outline"] = outline(axes, list.sensors);
+    }
     result["unsaturated"] = list.unsaturated;
     return result;
   }

@@ -182,7 +182,7 @@ def infer(
     outcome = infer_file(paths.resolve(model, paths.MODELS, "model"), file, output, collection or (), encoding)
     print(f"Wrote {outcome.events} clusters to {output}")
     if outcome.flagged:
-        print(f"{outcome.flagged} are outside the model's training range, and have type 1")
+        print(f"{outcome.flagged} are outside the model's training range, and have bit 30 of their type set")
 
 
 @app.command()

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from calograin.estimators.inputs import Roles
-from calograin.readout.readout import Readout
+from calograin.readout.readout import Readout, Rule
 
 KEY = "calograin"
 FORMAT = 1
@@ -13,13 +14,22 @@ FORMAT = 1
 
 def describe_input(readout: Readout, roles: Roles) -> dict[str, Any]:
     """One collection that a model takes, and what must be done to its fine hits first."""
-    source = readout.collection
+    source, rule = readout.collection, readout.rule
+    # For each design signature that the graph can start from, whether such hits are merged already.
+    accepts = {readout.merged.design()["signature"]: True}
+    if rule.digitisation.only_threshold:
+        accepts[replace(readout.merged, history=(*source.history, Rule(rule.steps))).design()["signature"]] = True
+        accepts[source.design()["signature"]] = False
     return {
         "name": source.name,
+        "clusters": source.clusters,
         "encoding": source.encoding and str(source.encoding),
-        "calorimeter": source.calorimeter and source.calorimeter.outline(),
-        "history": [rule.to_json() for rule in source.history],
-        "rule": readout.rule.to_json(),
+        "fields": readout.cell_map.encoding.names,
+        "calorimeter": source.outline,
+        "history": [each.to_json() for each in source.history],
+        "rule": rule.to_json(),
+        "description": readout.merged.design()["description"],
+        "accepts": accepts,
         "roles": list(roles),
     }
 

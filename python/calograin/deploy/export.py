@@ -1,5 +1,6 @@
 """Exporting an estimator to ONNX."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from tf2onnx.graph_builder import GraphBuilder
 from tf2onnx.handler import tf_op
 
 from calograin.deploy.card import with_card
-from calograin.deploy.model import Model
+from calograin.deploy.graph import with_merging
+from calograin.deploy.model import open_session
 from calograin.estimators.base import Estimator
 from calograin.estimators.inputs import Inputs
 from calograin.estimators.tensors import BATCH_SPEC, HitBatch, Tensor
+from calograin.readout.readout import Readout
 
 # What onnxruntime 1.21, in the oldest Key4hep stack that we support, can load.
 OPSET = 17
@@ -36,10 +39,11 @@ class SegmentSum:
         node.set_attr("reduction", "add")
 
 
-def export(estimator: Estimator, card: dict[str, Any], example: Inputs) -> bytes:
-    """A graph from one event's hits to its energy and uncertainty.
+def export(estimator: Estimator, readouts: Sequence[Readout], card: dict[str, Any], example: Inputs) -> bytes:
+    """A model that takes one event's hits, fine or merged, to its energy and uncertainty.
 
-    It is run in onnxruntime on events of `example`, on one hit and on none, and refused unless it agrees with Keras.
+    The estimator's graph is run in onnxruntime on events of `example`, on one hit and on none, and refused unless it
+    agrees with Keras.
     """
 
     @tf.function(autograph=False)
@@ -49,18 +53,21 @@ def export(estimator: Estimator, card: dict[str, Any], example: Inputs) -> bytes
 
     proto, _ = tf2onnx.convert.from_function(one_event, BATCH_SPEC[:3], opset=OPSET)
     proto.ir_version = IR_VERSION
-    # Node names are most of a small model's size, and tf2onnx numbers them differently in every process.
-    proto.graph.doc_string = ""
     for node in proto.graph.node:
-        node.name = ""
-    model = with_card(proto.SerializeToString(), card)
+        node.name = ""  # They are most of a small model's size.
+    if not (difference := _largest_difference(estimator, proto, example)) <= TOLERANCE:
+        raise RuntimeError(f"The ONNX graph of {card['estimator']} differs from Keras by {difference:.2g}.")
+    roles = [each["roles"] for each in card["collections"]]
+    return with_card(with_merging(proto, readouts, roles).SerializeToString(), card)
 
-    events = example.between(0, min(len(example), CHECKED_EVENTS))
+
+def _largest_difference(estimator: Estimator, proto: onnx.ModelProto, example: Inputs) -> float:
+    """Relative to the larger of each event's energy and uncertainty."""
     one = min(1, len(example.energy))
     edge_cases = Inputs(np.array([0, 0, one]), example.energy[:one], example.position[:one], example.cell[:one])
-    events = Inputs.join([events, edge_cases])
+    events = Inputs.join([example.between(0, min(len(example), CHECKED_EVENTS)), edge_cases])
     expected = np.concatenate([estimator(HitBatch.of(batch)) for batch in events.batches(2000, 8)], axis=1)
-    difference = np.abs(Model(model)(events) - expected) / expected.max(axis=0)
-    if not difference.max() <= TOLERANCE:
-        raise RuntimeError(f"The ONNX graph of {card['estimator']} differs from Keras by {difference.max():.2g}.")
-    return model
+    session = open_session(proto.SerializeToString())
+    names = [each.name for each in session.get_inputs()]
+    found = [session.run(None, {name: getattr(event, name) for name in names}) for event in events.batches(2**62, 1)]
+    return float((np.abs(np.hstack(found) - expected) / expected.max(axis=0)).max())

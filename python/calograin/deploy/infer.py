@@ -8,14 +8,13 @@ import numpy as np
 
 from calograin.deploy.matching import prepare
 from calograin.deploy.model import Model
-from calograin.edm.events import CLUSTER, sum_lists
+from calograin.edm.events import CLUSTER, Events, sum_lists
 from calograin.edm.reader import EventFile
 from calograin.edm.writer import TRUTH, Chunk, metadata, new_event_file, truth_columns, write
-from calograin.estimators.inputs import Inputs, assemble
-from calograin.readout.readout import read_for
+from calograin.readout.readout import Readout, read_for
 
 CLUSTERS = "CalograinClusters"
-OUT_OF_RANGE = 1
+OUT_OF_RANGE = 1 << 30
 """The bit of a cluster's type that marks an energy outside the training range."""
 
 
@@ -25,14 +24,15 @@ class Outcome:
     flagged: int = 0
 
 
-def make_clusters(model: Model, inputs: Inputs) -> np.ndarray:
+def make_clusters(model: Model, readouts: Sequence[Readout], events: Events) -> np.ndarray:
     """One cluster per event, at the energy-weighted centre of its hits. An event with no hits has one too."""
-    clusters = np.zeros(len(inputs), CLUSTER)
-    clusters["energy"], clusters["energyError"] = model(inputs)
+    merged = [readout(events) for readout in readouts]
+    clusters = np.zeros(len(events), CLUSTER)
+    clusters["energy"], clusters["energyError"] = model(merged, [readout.encoding for readout in readouts])
     clusters["type"] = OUT_OF_RANGE * model.out_of_range(clusters["energy"])
-    total = sum_lists(inputs.offsets, inputs.energy)
+    total = np.sum([hits.energy_sums() for hits in merged], axis=0)
     for axis in range(3):
-        moment = sum_lists(inputs.offsets, inputs.energy * inputs.position[:, axis])
+        moment = sum(sum_lists(h.offsets, h.energy * h.position[:, axis]) for h in merged if h.position is not None)
         clusters["position"][:, axis] = np.divide(moment, total, out=np.zeros_like(total), where=total > 0)
     return clusters
 
@@ -48,16 +48,17 @@ def infer_file(
     outcome = Outcome()
     with EventFile(source) as file:
         readouts = prepare(file, model.card, collections, encoding)
-        encodings, roles = [r.encoding for r in readouts], [each["roles"] for each in model.card["collections"]]
 
         def chunks() -> Iterator[Chunk]:
             for events in read_for(file, readouts):
-                clusters = make_clusters(model, assemble([readout(events) for readout in readouts], encodings, roles))
+                clusters = make_clusters(model, readouts, events)
                 outcome.events += len(clusters)
                 outcome.flagged += int(np.count_nonzero(clusters["type"]))
                 yield truth_columns(events) | {CLUSTERS: (np.arange(len(events) + 1), clusters)}
 
         used = {"file": model_path.name, **{key: model.card[key] for key in ("design", "estimator", "provenance")}}
         with new_event_file(output, [source, model_path]) as temporary:
-            write(temporary, TRUTH | {CLUSTERS: "Cluster"}, metadata({**file.provenance, "model": used}, {}, {}), chunks())
+            write(
+                temporary, TRUTH | {CLUSTERS: "Cluster"}, metadata({**file.provenance, "model": used}, {}, {}), chunks()
+            )
     return outcome

@@ -1,7 +1,7 @@
 """Running an exported model, with onnxruntime alone."""
 
 import json
-from itertools import pairwise
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,35 +10,52 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from calograin.deploy.card import FORMAT, KEY
+from calograin.edm.encoding import Encoding
+from calograin.edm.events import Hits
 from calograin.errors import UserError
-from calograin.estimators.inputs import Inputs
+from calograin.readout.readout import WHOLE_ID
+
+
+def open_session(source: Path | bytes) -> Any:
+    options = onnxruntime.SessionOptions()
+    # By default the runtime pins a thread to every core, which fails in a batch slot.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
 
 
 class Model:
-    def __init__(self, source: Path | bytes) -> None:
-        options = onnxruntime.SessionOptions()
-        # By default the runtime pins a thread to every core, which fails in a batch slot.
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
-        name = source if isinstance(source, Path) else "The model"
+    def __init__(self, path: Path) -> None:
         try:
-            self._session = onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+            self._session = open_session(path)
         except Exception as error:  # onnxruntime's errors have no common base.
-            raise UserError(f"{name} is not a readable ONNX model: {str(error).splitlines()[0]}") from error
+            raise UserError(f"{path} is not a readable ONNX model: {str(error).splitlines()[0]}") from error
         stored = self._session.get_modelmeta().custom_metadata_map
         if KEY not in stored:
-            raise UserError(f"{name} was not made by calograin. Take a model from a run folder's models/.")
+            raise UserError(f"{path} was not made by calograin. Take a model from a run folder's models/.")
         self.card: dict[str, Any] = json.loads(stored[KEY])
         if self.card["format"] > FORMAT:
-            raise UserError(f"{name} has format {self.card['format']}, and this calograin reads up to {FORMAT}. Upgrade.")
-        self._names = [each.name for each in self._session.get_inputs()]
+            raise UserError(f"{path} has format {self.card['format']}, and this calograin reads up to {FORMAT}. Upgrade.")
 
-    def __call__(self, inputs: Inputs) -> NDArray[np.float32]:
-        """Shape (2, events): each event's energy and its uncertainty, in GeV."""
-        results = np.empty((len(inputs), 2, 1), np.float32)
-        columns = {name: getattr(inputs, name) for name in self._names}
-        for event, (start, stop) in enumerate(pairwise(inputs.offsets.tolist())):
-            results[event] = self._session.run(None, {name: column[start:stop] for name, column in columns.items()})
+    def __call__(
+        self, collections: Sequence[Hits], encodings: Sequence[Encoding | None], merged: bool = True
+    ) -> NDArray[np.float32]:
+        """Shape (2, events): each event's energy and its uncertainty, in GeV.
+
+        Unless the hits are `merged` to the model's design, its graph merges them. Readout is quicker at that, and can
+        also add noise and the like.
+        """
+        columns = []
+        for number, (hits, encoding, card) in enumerate(zip(collections, encodings, self.card["collections"], strict=True)):
+            known = encoding if encoding and card["encoding"] else WHOLE_ID
+            fields = np.column_stack([known[name].decode(hits.cell_id) for name in card["fields"]])
+            arrays = {"energy": hits.energy, "position": hits.position, "fields": fields}
+            columns += [(f"{name}_{number}", array, hits.offsets.tolist()) for name, array in arrays.items()]
+        flags = {"merged": np.full(len(collections), merged)}
+        results = np.empty((collections[0].events, 2, 1), np.float32)
+        for event in range(len(results)):
+            feed = {name: array[offsets[event] : offsets[event + 1]] for name, array, offsets in columns}
+            results[event] = self._session.run(["estimate", "uncertainty"], feed | flags)
         return results[:, :, 0].T
 
     def out_of_range(self, energy: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -71,9 +71,3 @@ class Calorimeter:
         """Every index along a grid axis that some sensor has."""
         cells = self.grid[axis].cells(self.extents[:, axis])
         return range(cells.min(), cells.max() + 1)
-
-    def outline(self) -> str:
-        """A few figures that tell one calorimeter from another."""
-        cells = " x ".join(f"{axis.pitch:.5g}" for axis in self.grid)
-        depth = "" if self.depths is None else ", {:.5g} mm and {:.3g} X0 deep".format(*self.depths[-1])
-        return f"{len(self.ids)} sensors in {cells} mm cells{depth}"

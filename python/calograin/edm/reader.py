@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,17 @@ class Request:
     name: str
     positions: bool = True
     times: bool = False
+    clusters: str | None = None
+    """Read only the hits of each event's most energetic cluster in this collection."""
+
+
+class _Links(NamedTuple):
+    """The links of object i lie from offsets[i] to offsets[i + 1]."""
+
+    offsets: Offsets
+    event: NDArray[np.int64]
+    collection: NDArray[np.integer]
+    index: NDArray[np.integer]
 
 
 class EventFile:
@@ -186,7 +197,7 @@ class EventFile:
             event = start + owners(offsets)[np.argmin(np.isfinite(energy))]
             raise UserError(f"{name} has a non-finite energy in event {event} of {self.path}. Fix what wrote it.")
         digitised = self.types[name] == "CalorimeterHit"
-        return Hits(
+        hits = Hits(
             offsets,
             self._tree.flat(f"{name}.cellID", start, stop)[1].astype(np.uint64, copy=False),
             energy,
@@ -194,30 +205,53 @@ class EventFile:
             self._tree.flat(f"{name}.time", start, stop)[1] if digitised else None,
             self._contributions(name, offsets, start, stop) if request.times and not digitised else None,
         )
+        return hits.where(self._in_leading_cluster(request, offsets, start, stop)) if request.clusters else hits
+
+    def _in_leading_cluster(self, request: Request, hit_offsets: Offsets, start: int, stop: int) -> NDArray[np.bool_]:
+        clusters = str(request.clusters)
+        known = [name for name, kind in self.types.items() if kind == "Cluster"]
+        if clusters not in known:
+            raise UserError(f"{self.path} has no cluster collection '{clusters}'. {choices(clusters, known)}")
+        if self.types[request.name] != "CalorimeterHit":
+            raise UserError(f"Clusters hold digitised hits, and those of {request.name} are simulated. Name the others.")
+        offsets, energy = self._tree.flat(f"{clusters}.energy", start, stop)
+        leading = np.lexsort((-energy, owners(offsets)))[offsets[:-1][np.diff(offsets) > 0]]
+        links = self._links(clusters, "hits", 1, offsets, start, stop)
+        assert links is not None
+        ours = [key for key, name in self._collection_names.items() if name == request.name]
+        chosen = np.isin(owners(links.offsets), leading) & np.isin(links.collection, ours)
+        member = np.zeros(hit_offsets[-1], bool)
+        member[hit_offsets[links.event[chosen]] + links.index[chosen]] = True
+        return member
+
+    def _links(self, name: str, relation: str, number: int, offsets: Offsets, start: int, stop: int) -> _Links | None:
+        """Follow each object's range of links. In the 2021 layout a relation has a number in place of a name."""
+        branch = next((b for b in (f"_{name}_{relation}", f"{name}#{number}") if f"{b}.index" in self._tree), None)
+        if branch is None:
+            return None
+        begin, end = (self._tree.flat(f"{name}.{relation}_{side}", start, stop)[1] for side in ("begin", "end"))
+        ranges = offsets_from(end - begin)
+        link_offsets, index = self._tree.flat(f"{branch}.index", start, stop)
+        source = owners(ranges)
+        event = owners(offsets)[source]
+        link = link_offsets[event] + begin[source] + np.arange(len(source)) - ranges[source]
+        return _Links(ranges, event, self._tree.flat(f"{branch}.collectionID", start, stop)[1][link], index[link])
 
     def _contributions(self, name: str, hit_offsets: Offsets, start: int, stop: int) -> Contributions | None:
-        """Follow each hit's range of links to its contributions. None if the file lacks them."""
-        relation = next((r for r in (f"_{name}_contributions", f"{name}#0") if f"{r}.index" in self._tree), None)
-        if relation is None:
+        """None if the file lacks them."""
+        links = self._links(name, "contributions", 0, hit_offsets, start, stop)
+        if links is None:
             return None
-        begin, end = (self._tree.flat(f"{name}.contributions_{e}", start, stop)[1] for e in ("begin", "end"))
-        offsets = offsets_from(end - begin)
-        link_offsets, index = self._tree.flat(f"{relation}.index", start, stop)
-        collection_ids = self._tree.flat(f"{relation}.collectionID", start, stop)[1]
-        hit = owners(offsets)
-        event = owners(hit_offsets)[hit]
-        link = link_offsets[event] + begin[hit] + np.arange(len(hit)) - offsets[hit]
-
-        energy, time = np.zeros((2, len(link)), np.float32)
-        for collection_id in np.unique(collection_ids[link]).tolist():
+        energy, time = np.zeros((2, len(links.index)), np.float32)
+        for collection_id in np.unique(links.collection).tolist():
             target = self._collection_names.get(collection_id)
             if target not in self.types:
                 return None
-            here = collection_ids[link] == collection_id
+            here = links.collection == collection_id
             for member, values in (("energy", energy), ("time", time)):
                 target_offsets, stored = self._tree.flat(f"{target}.{member}", start, stop)
-                values[here] = stored[target_offsets[event[here]] + index[link[here]]]
-        return Contributions(offsets, energy, time)
+                values[here] = stored[target_offsets[links.event[here]] + links.index[here]]
+        return Contributions(links.offsets, energy, time)
 
     @cached_property
     def _collection_names(self) -> dict[int, str]:

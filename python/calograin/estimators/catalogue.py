@@ -28,7 +28,9 @@ CLASSES = {
 
 def require_tensorflow() -> None:
     if not all(map(importlib.util.find_spec, ("tensorflow", "keras", "tf2onnx"))):
-        raise UserError("Training needs TensorFlow. Install calograin's train extra: pip install '.[train]' in a clone.")
+        raise UserError(
+            "Training needs TensorFlow. Install calograin's train extra: pip install '.[train]' in a clone."
+        )
 
 
 def train_estimator(

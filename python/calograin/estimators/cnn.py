@@ -118,7 +118,9 @@ class CompensationCnn(Estimator):
         self._image = Image(self.layout, Scale(totals, truth).weights)
         self._network = network = compensation_network(self._image.shape)
         size = max(1, CELLS_PER_PIECE // int(np.prod(self._image.shape)))
-        trainer = Trainer(self._estimate, sample, lambda inputs: np.split(np.arange(len(inputs)), range(size, len(inputs), size)))
+        trainer = Trainer(
+            self._estimate, sample, lambda inputs: np.split(np.arange(len(inputs)), range(size, len(inputs), size))
+        )
         dense = [v for layer in network.layers if isinstance(layer, layers.Dense) for v in layer.trainable_variables]
         generator = np.random.default_rng(0)
 

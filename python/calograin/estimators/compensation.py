@@ -26,7 +26,9 @@ class DensityBins(keras.layers.Layer):
     def call(self, hits: HitBatch) -> Tensor:
         _, typical, high = (tf.gather(column, hits.collection) for column in self._layout.hit_energies.T)
         place = tf.clip_by_value(log_fraction(hits.energy, typical / 2, high) * BINS, 0.0, BINS - 0.5)
-        sums = hits.sums(hits.energy, hits.collection * BINS + tf.cast(place, tf.int32), self._layout.collections * BINS)
+        sums = hits.sums(
+            hits.energy, hits.collection * BINS + tf.cast(place, tf.int32), self._layout.collections * BINS
+        )
         return tf.reshape(sums, [hits.events, self._layout.collections, BINS])
 
 

@@ -59,7 +59,9 @@ class Default(Estimator):
     def _blocks(self, sample: Sample) -> Iterator[tuple[Array, Array]]:
         """The features, in blocks that are large enough for matrix products to be efficient."""
         pending: list[tuple[Array, Array]] = []
-        for chunk in feature_chunks(self._spectra, sample, events=max(1, TABLE_FLOATS // self._spectra.neighbours.size)):
+        for chunk in feature_chunks(
+            self._spectra, sample, events=max(1, TABLE_FLOATS // self._spectra.neighbours.size)
+        ):
             if sum(len(truth) for _, truth in pending) >= BLOCK_EVENTS:
                 yield np.concatenate([p[0] for p in pending]), np.concatenate([p[1] for p in pending])
                 pending = []

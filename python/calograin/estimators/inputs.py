@@ -50,12 +50,16 @@ class Inputs:
 
     @classmethod
     def join(cls, chunks: Sequence["Inputs"]) -> "Inputs":
-        columns = (np.concatenate([getattr(chunk, name) for chunk in chunks]) for name in ("energy", "position", "cell"))
+        columns = (
+            np.concatenate([getattr(chunk, name) for chunk in chunks]) for name in ("energy", "position", "cell")
+        )
         return cls(offsets_from(np.concatenate([np.diff(chunk.offsets) for chunk in chunks])), *columns)
 
     def between(self, start: int, stop: int) -> "Inputs":
         hits = slice(self.offsets[start], self.offsets[stop])
-        return Inputs(self.offsets[start : stop + 1] - hits.start, self.energy[hits], self.position[hits], self.cell[hits])
+        return Inputs(
+            self.offsets[start : stop + 1] - hits.start, self.energy[hits], self.position[hits], self.cell[hits]
+        )
 
     def take(self, events: NDArray[np.int64]) -> "Inputs":
         offsets = offsets_from(np.diff(self.offsets)[events])

@@ -55,13 +55,18 @@ def survey(sample: Sample, collections: int) -> Layout:
             raise UserError(f"The depth field takes {len(values)} values up to {values[-1]}. Is it the right field?")
         depths.append(values)
         weights = energy[here].astype(np.float64)
-        layer_depths.append(np.bincount(layer, weights * np.linalg.norm(position[here], axis=1)) / np.bincount(layer, weights))
+        layer_depths.append(
+            np.bincount(layer, weights * np.linalg.norm(position[here], axis=1)) / np.bincount(layer, weights)
+        )
         transverse.append([(index.min(), index.max()) for index in cell[here, 2:].T])
         energies.append(np.quantile(weights, [0.01, 0.5, 0.99999]) * [0.999, 1, 1.001])
 
     first_layers = np.cumsum([0, *map(len, depths)], dtype=np.int32)
     span = np.arange(max(values[-1] - values[0] for values in depths) + 1)
-    table = [first + np.searchsorted(values[:-1], values[0] + span) for first, values in zip(first_layers, depths, strict=False)]
+    table = [
+        first + np.searchsorted(values[:-1], values[0] + span)
+        for first, values in zip(first_layers, depths, strict=False)
+    ]
     return Layout(
         first_layers,
         np.array([(values[0], values[-1]) for values in depths], np.int32),

@@ -52,7 +52,9 @@ class Reweighting:
         self.ceiling = edge_free_ceiling(total, truth)
         self._span, self._knots, self._size = energy_span(truth), knots, len(precision)
         gram, moment, _ = self._moments(chunks, self._fitted)
-        held_gram, held_moment, held_squares = self._moments(chunks, lambda r: (r.total < self.ceiling) & ~self._fitted(r))
+        held_gram, held_moment, held_squares = self._moments(
+            chunks, lambda r: (r.total < self.ceiling) & ~self._fitted(r)
+        )
         prior = np.kron(smooth_precision(knots, 2 * knots), precision)
 
         best = np.inf

@@ -37,7 +37,9 @@ class Neighbours:
         slot = ((layer + hits.collection + 2) * side + u) * side + v
         table = tf.reshape(hits.sums(hits.energy, slot, self.size), [-1])
         steps = np.array(list(product((-1, 0, 1), repeat=3)))
-        around = tf.gather(table, (hits.event * self.size + slot)[:, None] + (steps @ [side**2, side, 1]).astype(np.int32))
+        around = tf.gather(
+            table, (hits.event * self.size + slot)[:, None] + (steps @ [side**2, side, 1]).astype(np.int32)
+        )
         along, across = steps[:, 0] != 0, steps[:, 1:].any(axis=1)
         groups = np.column_stack([~along & across, along & ~across, along & across]).astype(np.float32)
         beside, straight, diagonal = tf.unstack(tf.matmul(around, groups), 3, axis=1)

@@ -30,7 +30,9 @@ class Scale:
     def __init__(self, totals: Array, truth: Array) -> None:
         weights = nnls(totals / np.sqrt(truth)[:, None], np.sqrt(truth))[0]
         if not (totals @ weights).sum() > 0:
-            raise UserError("The training events have no signal. Aim the beam at the calorimeter, or lower the threshold.")
+            raise UserError(
+                "The training events have no signal. Aim the beam at the calorimeter, or lower the threshold."
+            )
         self.weights = (weights * truth.sum() / (totals @ weights).sum()).astype(np.float32)
 
     def __call__(self, totals: Tensor) -> Tensor:

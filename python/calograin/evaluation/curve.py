@@ -42,5 +42,8 @@ def fit_curve(energies: Sequence[float], resolutions: Sequence[Measured], noise_
         coefficients, residual = nnls(basis / sigma[:, None], value**2 / sigma)
         squares = basis @ coefficients
     errors = np.linalg.norm(np.linalg.pinv(basis / sigma[:, None]), axis=1)
-    fitted = [Measured(float(np.sqrt(c)), float(np.sqrt(c + e) - np.sqrt(c))) for c, e in zip(coefficients, errors, strict=True)]
+    fitted = [
+        Measured(float(np.sqrt(c)), float(np.sqrt(c + e) - np.sqrt(c)))
+        for c, e in zip(coefficients, errors, strict=True)
+    ]
     return Curve(fitted[0], fitted[1], fitted[2] if noise_term else None, float(residual**2), len(energy) - terms)

@@ -135,7 +135,9 @@ def paired_ratio(first: Performance, second: Performance, a: Sample, b: Sample) 
     """
     if first.resolution.failed or second.resolution.failed:
         return FAILED
-    slopes = sum((p.resolution.error / p.resolution.value) ** 2 - (p.rms.error / p.rms.value) ** 2 for p in (first, second))
+    slopes = sum(
+        (p.resolution.error / p.resolution.value) ** 2 - (p.rms.error / p.rms.value) ** 2 for p in (first, second)
+    )
     widths = moments.mean(rms_influence(a) - rms_influence(b)).error ** 2
     ratio = first.resolution.value / second.resolution.value
     return Measured(ratio, ratio * float(np.sqrt(widths + max(slopes, 0))))

@@ -70,12 +70,16 @@ def _locate(cell_id: Any, mask: Any, keys: Any, slots: Any, frames: Any, zones: 
 
 
 class Channels:
-    """A merged sensor is a set of summed sensors. Along each grid axis, a merged cell is a run of fine ones."""
+    """A merged sensor is a set of summed sensors. Along each grid axis, a merged cell is a run of fine ones.
+
+    A cell's centre is frames[sensor, 0] + Σ local_centres[zones[sensor], axis, index - lowest[axis]] * frames[sensor,
+    axis + 1], where the sensor is its place in sensor_ids.
+    """
 
     def __init__(self, calorimeter: Calorimeter, cell_map: CellMap) -> None:
         self._calorimeter, self._map = calorimeter, cell_map
-        self._grid_fields = [cell_map.encoding[axis.field] for axis in calorimeter.grid]
-        self._sensor_mask = np.uint64(2**64 - 1 - sum(field.mask for field in self._grid_fields))
+        self.grid_fields = [cell_map.encoding[axis.field] for axis in calorimeter.grid]
+        self._sensor_mask = np.uint64(2**64 - 1 - sum(field.mask for field in self.grid_fields))
         self._merge_sensors()
         self._merge_axes()
 
@@ -96,12 +100,12 @@ class Channels:
             raise UserError("The selection reads none of the calorimeter's sensors. Widen it.")
         self._read = np.flatnonzero(read)
         self.sensor_ids, first, owner = np.unique(merged[read], return_index=True, return_inverse=True)
-        self._owners, self._zones = owner, zones[read][first]
+        self._owners, self.zones = owner, zones[read][first]
 
         frames = np.concatenate([geometry.origins[:, None], geometry.axes], axis=1)[read]
         sums = np.zeros((len(first), *frames.shape[1:]))
         np.add.at(sums, owner, frames)
-        self._frames = (sums / np.bincount(owner)[:, None, None]).astype(np.float32)
+        self.frames = (sums / np.bincount(owner)[:, None, None]).astype(np.float32)
         self._extents = geometry.extents[read][first]
         np.minimum.at(self._extents[..., 0], owner, geometry.extents[read][..., 0])
         np.maximum.at(self._extents[..., 1], owner, geometry.extents[read][..., 1])
@@ -119,6 +123,7 @@ class Channels:
     def _merge_axes(self) -> None:
         geometry = self._calorimeter
         zones = range(self._map.zones.max() + 1)
+        self.lowest: list[int] = []
         centres, self._axes = [], np.zeros((len(geometry.grid), 3), np.uint64)
         for index, axis in enumerate(geometry.grid):
             # One more at each end, for a deposit on the very surface.
@@ -135,11 +140,12 @@ class Channels:
             np.fmin.at(ends[0], where, np.broadcast_to(local, merged.shape)[read])
             np.fmax.at(ends[1], where, np.broadcast_to(local, merged.shape)[read])
             centres.append(ends.mean(axis=0))
-            field = self._grid_fields[index]
+            self.lowest.append(int(lowest))
+            field = self.grid_fields[index]
             self._axes[index] = field.offset, (1 << field.width) - 1, int(lowest) % (1 << field.width)
-        self._centres = np.full((len(zones), len(centres), max(c.shape[1] for c in centres)), np.nan, np.float32)
+        self.local_centres = np.full((len(zones), len(centres), max(c.shape[1] for c in centres)), np.nan, np.float32)
         for index, table in enumerate(centres):
-            self._centres[:, index, : table.shape[1]] = table
+            self.local_centres[:, index, : table.shape[1]] = table
 
     def centres(self, cell_ids: NDArray[np.uint64]) -> NDArray[np.float32]:
         """The geometric centres of merged cells. A cell that an edge cuts short has the centre of what is left."""
@@ -148,10 +154,10 @@ class Channels:
             self._sensor_mask,
             self.sensor_ids,
             self._slots,
-            self._frames,
-            self._zones,
+            self.frames,
+            self.zones,
             self._axes,
-            self._centres,
+            self.local_centres,
         )
         if len(position) < len(cell_ids):
             raise UserError(
@@ -164,7 +170,7 @@ class Channels:
         indices = []
         for index, axis in enumerate(self._calorimeter.grid):
             low, high = axis.cells(self._extents[sensor, index])
-            merged = np.unique(self._merged_indices(index, np.arange(low, high + 1), int(self._zones[sensor])))
+            merged = np.unique(self._merged_indices(index, np.arange(low, high + 1), int(self.zones[sensor])))
             indices.append(merged[merged > OVERFLOW])
         return indices
 
@@ -184,7 +190,7 @@ class Channels:
         """The IDs of channels, which are numbered from 0 to count - 1."""
         sensors = np.searchsorted(self._first_channels, channels, side="right") - 1
         ids, rest = self.sensor_ids[sensors], channels - self._first_channels[sensors]
-        for axis, field in enumerate(self._grid_fields):
+        for axis, field in enumerate(self.grid_fields):
             lists = [axes[axis] for axes in self._all_indices]
             starts = offsets_from(np.array([len(values) for values in lists]))
             rest, index = np.divmod(rest, np.diff(starts)[sensors])
@@ -194,8 +200,8 @@ class Channels:
     def values(self, name: str) -> Values:
         """Every merged value of a field, in rising order."""
         field = self._map.encoding[name]
-        if field in self._grid_fields:
-            return np.unique(np.concatenate([axes[self._grid_fields.index(field)] for axes in self._all_indices]))
+        if field in self.grid_fields:
+            return np.unique(np.concatenate([axes[self.grid_fields.index(field)] for axes in self._all_indices]))
         return np.unique(field.decode(self.sensor_ids))
 
     def size(self) -> Size:

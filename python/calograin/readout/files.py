@@ -46,8 +46,13 @@ def merge_file(
         else:
             readouts = prepare_readouts(inputs, [design] * len(inputs), seed, muons)
         outputs = [readout.merged for readout in readouts]
+        provenance = file.provenance | {
+            "readouts": {c.name: [rule.to_json() for rule in c.history] for c in outputs},
+            "designs": {c.name: c.design() for c in outputs},
+            "time_edges_ns": [],
+        }
         parameters = metadata(
-            {**file.provenance, "readouts": {c.name: [r.to_json() for r in c.history] for c in outputs}, "time_edges_ns": []},
+            provenance,
             {c.name: c.encoding for c in outputs},
             {c.name: c.geometry for c in outputs if c.geometry},
         )

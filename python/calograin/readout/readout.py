@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,13 +13,17 @@ from calograin.edm.events import Events, Hits
 from calograin.edm.geometry import Calorimeter
 from calograin.edm.reader import EventFile, Request
 from calograin.errors import UserError, choices
+from calograin.files import digest
 from calograin.readout import steps as merging
 from calograin.readout.cellmap import CellMap
 from calograin.readout.channels import Channels
 from calograin.readout.digitise import Digitisation, Digitiser, within_window
 from calograin.readout.merge import Merger
 from calograin.readout.randomness import fingerprints, mix
-from calograin.readout.steps import Step
+from calograin.readout.steps import Step, Values
+
+WHOLE_ID = Encoding.parse("cellID:0:-64")
+"""Stands in for an unknown encoding."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Collection:
     """What has been done to the fine cells already."""
     time_edges: tuple[float, ...] = ()
     """Where times are kept in bins, their edges."""
+    clusters: str | None = None
+    """With a cluster collection named, only the hits of each event's most energetic cluster count."""
 
     @classmethod
     def of(
@@ -89,6 +95,35 @@ class Collection:
         return calorimeter if calorimeter and calorimeter.located else None
 
     @property
+    def outline(self) -> str | None:
+        """A few figures that tell one calorimeter from another."""
+        return self.geometry.get("outline") if self.geometry else None
+
+    def values_in_use(self, field: str) -> Values | None:
+        """A field's fine values, where the geometry is known. Rules that agree on them are alike, as 3:120:4 and 3::4."""
+        calorimeter = self.calorimeter
+        return calorimeter and Channels(calorimeter, CellMap(calorimeter.encoding, ())).values(field)
+
+    def tables(self) -> dict[str, list[list[int]]]:
+        """What the history has done to each field that it names, however its steps were written."""
+        encoding = self.calorimeter.encoding if self.calorimeter else self.encoding
+        tables = {}
+        for table in CellMap(encoding or WHOLE_ID, self.applied_steps).tables:
+            values = self.values_in_use(table.field.name)
+            tables[table.field.name] = table.values[:, slice(None) if values is None else values - table.first].tolist()
+        return tables
+
+    def design(self) -> dict[str, str]:
+        """A signature that is the same for the same cells and digitisation, and a description. Both are empty if fine."""
+        effects = [replace(rule.digitisation, seed=0) for rule in self.history] or [Digitisation()]
+        if any(effect != Digitisation() for effect in effects[:-1]):
+            signature = digest([rule.to_json() for rule in self.history])
+        else:
+            plain = not self.applied_steps and effects[-1] == Digitisation()
+            signature = "" if plain else digest(self.tables(), [float(x or 0) for x in astuple(effects[-1])])
+        return {"signature": signature, "description": "; ".join(map(str, self.history))}
+
+    @property
     def applied_steps(self) -> tuple[Step, ...]:
         return tuple(step for rule in self.history for step in rule.steps)
 
@@ -111,7 +146,7 @@ class Readout:
         if window and collection.time_edges and not np.isclose(collection.time_edges, window, rtol=1e-9).any():
             edges = ", ".join(f"{edge:g}" for edge in collection.time_edges)
             raise UserError(f"The time window of {window:g} ns must be one of the sample's time edges: {edges} ns.")
-        self.cell_map = CellMap(collection.encoding or Encoding(()), rule.steps)
+        self.cell_map = CellMap(collection.encoding or WHOLE_ID, rule.steps)
         self.encoding = collection.encoding and self.cell_map.encoding
         self._merger = Merger(self.cell_map)
 
@@ -151,6 +186,7 @@ def read_for(file: EventFile, readouts: Sequence[Readout]) -> Iterator[Events]:
             name,
             positions=any(readout.channels is None for readout in group),
             times=any(readout.rule.digitisation.time_window for readout in group),
+            clusters=group[0].collection.clusters,
         )
         for name, group in users.items()
     ]

@@ -18,7 +18,9 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = "osD^vP*X<>"
 
 
-def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any) -> tuple[Figure, Any]:
+def new_figure(
+    rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any
+) -> tuple[Figure, Any]:
     figure = Figure(size, layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False, **options)
     for each in axes.flat:
@@ -36,7 +38,9 @@ def new_panels(count: int) -> tuple[Figure, list[Axes]]:
     return figure, list(axes.flat[:count])
 
 
-def draw_points(axes: Axes, x: Sequence[float], y: Sequence[Measured], index: int, label: str, scale: float = 1) -> None:
+def draw_points(
+    axes: Axes, x: Sequence[float], y: Sequence[Measured], index: int, label: str, scale: float = 1
+) -> None:
     """Points with error bars, in the style of a series' index. A failed figure is a gap."""
     values, errors = scale * np.array(y).T
     style = {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}

@@ -30,7 +30,9 @@ def draw_event(source: Path, event: int, output: Path, collections: Sequence[str
     figure, (panels,) = new_figure(1, 3, (12, 4))
     scale = LogNorm(np.quantile(energy[order], 0.02), energy.max()) if len(order) else LogNorm(1, 10)
     for panel, (across, up) in zip(panels, ((2, 0), (2, 1), (0, 1)), strict=True):
-        points = panel.scatter(*position[order][:, [across, up]].T, 6, energy[order], norm=scale, linewidths=0, rasterized=True)
+        points = panel.scatter(
+            *position[order][:, [across, up]].T, 6, energy[order], norm=scale, linewidths=0, rasterized=True
+        )
         panel.set(xlabel=f"{'xyz'[across]} [mm]", ylabel=f"{'xyz'[up]} [mm]")
     figure.colorbar(points, ax=panels, label="Hit energy [MeV]")
     figure.suptitle(f"Event {event} of {source.name}: {len(energy)} hits, {energy.sum():.4g} MeV", parse_math=False)

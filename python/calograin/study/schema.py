@@ -38,6 +38,7 @@ class Fields(Section):
 class Detector(Section):
     geometry: str | None = None
     collections: list[str] = Field(default_factory=list)
+    clusters: str | None = None
     physics_list: Annotated[str, Field(pattern=r"^\w+$")] = "FTFP_BERT"
     time_edges: Annotated[list[Time], Field(max_length=32)] = Field(default_factory=list)
     fields: dict[str, Fields] = Field(default_factory=dict)
@@ -113,6 +114,8 @@ class Study(Section):
     def _consistent(self) -> Self:
         if (self.train.events or self.test.events) and (self.detector.geometry is None or self.beam is None):
             raise ValueError("To simulate events, give detector.geometry and beam.particle.")
+        if self.detector.clusters and (self.train.events or self.test.events):
+            raise ValueError("detector.clusters needs train.files and test.files, since simulating makes no clusters.")
         if len({name.casefold() for name in self.designs}) < len(self.designs):
             raise ValueError("Two designs have names that differ only in case. Rename one.")
         if self.train.energy and not (

@@ -12,12 +12,15 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from calograin.edm.encoding import Encoding
 from calograin.edm.events import Hits
 from calograin.estimators.inputs import Inputs, Roles, assemble
 from calograin.readout.readout import Readout
 
 
-def write_chunk(file: BinaryIO, truth: NDArray[np.float64], readouts: Sequence[Readout], merged: Sequence[Hits]) -> None:
+def write_chunk(
+    file: BinaryIO, truth: NDArray[np.float64], readouts: Sequence[Readout], merged: Sequence[Hits]
+) -> None:
     np.save(file, truth)
     for readout, hits in zip(readouts, merged, strict=True):
         for array in (hits.offsets, hits.cell_id, hits.energy, *([] if readout.channels else [hits.position])):
@@ -30,7 +33,11 @@ class CachedSample:
     readouts: Sequence[Readout]
     roles: Sequence[Roles]
 
-    def __iter__(self) -> Iterator[tuple[Inputs, NDArray[np.float64]]]:
+    @property
+    def encodings(self) -> list[Encoding | None]:
+        return [readout.encoding for readout in self.readouts]
+
+    def hits(self) -> Iterator[tuple[list[Hits], NDArray[np.float64]]]:
         for path in self.paths:
             with path.open("rb") as file:
                 while file.peek(1):
@@ -40,4 +47,7 @@ class CachedSample:
                         offsets, cell_id, energy = (np.load(file) for _ in range(3))
                         position = readout.channels.centres(cell_id) if readout.channels else np.load(file)
                         merged.append(Hits(offsets, cell_id, energy, position))
-                    yield assemble(merged, [readout.encoding for readout in self.readouts], self.roles), truth
+                    yield merged, truth
+
+    def __iter__(self) -> Iterator[tuple[Inputs, NDArray[np.float64]]]:
+        return ((assemble(merged, self.encodings, self.roles), truth) for merged, truth in self.hits())

@@ -38,7 +38,12 @@ class PlannedDesign:
 
 
 def plan_design(
-    name: str, design: Design, collections: Sequence[Collection], roles: Sequence[Roles], seed: int, muons: SampleFile | None
+    name: str,
+    design: Design,
+    collections: Sequence[Collection],
+    roles: Sequence[Roles],
+    seed: int,
+    muons: SampleFile | None,
 ) -> PlannedDesign:
     """Prepare each readout once, with a stand-in for a MIP not yet measured, to find every mistake now."""
     names = [collection.name for collection in collections]
@@ -48,7 +53,9 @@ def plan_design(
         for special in design.collections.keys() - set(names):
             raise UserError(f"The study does not use the collection '{special}'. {choices(special, names)}")
         if needs_muons and muons is None:
-            raise UserError("The unit MIP is measured with simulated muons. Give a geometry and a beam, or state 'mip'.")
+            raise UserError(
+                "The unit MIP is measured with simulated muons. Give a geometry and a beam, or state 'mip'."
+            )
         for collection, each in zip(collections, settings, strict=True):
             signals = [signal for signal in (each.noise, each.saturation, each.threshold) if signal]
             if each.needs_muons and any(signal.unit != "MIP" for signal in signals):
@@ -60,4 +67,4 @@ def plan_design(
         for c, each in zip(collections, settings, strict=True)
     ]
     muons = muons if needs_muons else None
-    return PlannedDesign(name, digest(identity, seed, muons and muons.key), collections, settings, roles, seed, muons)
+    return PlannedDesign(name, digest(identity, collections[0].clusters, seed, muons and muons.key), collections, settings, roles, seed, muons)

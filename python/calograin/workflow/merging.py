@@ -28,7 +28,7 @@ def cache_path(sample: SampleFile, design: PlannedDesign) -> Path:
 
 def events_path(sample: SampleFile, design: PlannedDesign) -> Path:
     """The file of each event's true energy, particle and fingerprint, which all designs share."""
-    return Path(f"work/hits/{digest(sample.key, [c.name for c in design.collections])}.events.npy")
+    return Path(f"work/hits/{digest(sample.key, [(c.name, c.clusters) for c in design.collections])}.events.npy")
 
 
 def require_single_primaries(events: Events, path: Path) -> None:
@@ -49,7 +49,10 @@ class Merge(Task):
 
     @property
     def inputs(self) -> Sequence[Path]:
-        return [*([self.sample.path] if self.sample.job else []), *(p for design in self.designs for p in design.inputs)]
+        return [
+            *([self.sample.path] if self.sample.job else []),
+            *(p for design in self.designs for p in design.inputs),
+        ]
 
     @property
     def outputs(self) -> Sequence[Path]:

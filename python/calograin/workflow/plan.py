@@ -93,7 +93,9 @@ def make_plan(study_file: Path, folder: Path) -> Plan:
         designs = _plan_designs(study, sources)
     facts = _facts(study, sources)
     provenance = {name: value for name, value in facts.items() if name != "Test events"}
-    training = Training(sources.train, sources.test, sorted(study.test.energies), study.train.schedule, study.seed, provenance)
+    training = Training(
+        sources.train, sources.test, sorted(study.test.energies), study.train.schedule, study.seed, provenance
+    )
     fits = [(design, estimator) for design in designs for estimator in study.estimators_of(design.name)]
 
     samples = [*sources.train, *sources.test]

@@ -73,7 +73,9 @@ class Report(Task):
     def outputs(self) -> Sequence[Path]:
         """The others have fixed names, so the first, which lists the models, tells whether they are current."""
         content = [self.title, self.facts, self.warnings, self.training.test_energies]
-        key = digest(content, [str(path) for path in (*self.inputs, *self.models)], source_digest("evaluation", "report"))
+        key = digest(
+            content, [str(path) for path in (*self.inputs, *self.models)], source_digest("evaluation", "report")
+        )
         return [Path(f"work/{key}.reported"), Path("report.html"), Path("results.csv"), *self.models]
 
     @property
@@ -104,7 +106,9 @@ class Report(Task):
         rules = {name: [f"{r.collection.name}: {r.rule}" for r in each] for name, each in readouts.items()}
         check = self.library_check and self.library_check.read_text(encoding="utf-8")
         warnings = list(self.warnings)
-        if unused := len(self.training.events(self.training.test, self.fits[0][0])) - sum(p.events for p in results[0].points):
+        if unused := len(self.training.events(self.training.test, self.fits[0][0])) - sum(
+            p.events for p in results[0].points
+        ):
             warnings.append(f"{unused} test events are near none of the test energies, and are not used.")
         page = study_page(self.title, results, rules, self.facts, warnings, check)
 

@@ -33,7 +33,9 @@ def _claim(folder: Path) -> None:
         return
     for name in ("report.html", "results.csv", "models", "samples", "work", "logs"):
         if (folder / name).exists():
-            raise UserError(f"{folder} is not a run folder, and a study would overwrite its {name}. Choose another with -o.")
+            raise UserError(
+                f"{folder} is not a run folder, and a study would overwrite its {name}. Choose another with -o."
+            )
     write_text(marker, json.dumps({"format": RUN_FORMAT}))
 
 
@@ -61,10 +63,14 @@ def _write_steps(folder: Path, tasks: Sequence[Task]) -> None:
 def _command(jobs: int | None, executor: str) -> list[str]:
     if executor == "local":
         placement = ["--cores", str(jobs or len(os.sched_getaffinity(0)))]
-    elif executor.replace("-", "_").isidentifier() and find_spec(f"snakemake_executor_plugin_{executor.replace('-', '_')}"):
+    elif executor.replace("-", "_").isidentifier() and find_spec(
+        f"snakemake_executor_plugin_{executor.replace('-', '_')}"
+    ):
         placement = ["--executor", executor, "--jobs", str(jobs or 100), "--retries", "2", "--latency-wait", "60"]
     else:
-        raise UserError(f"The executor '{executor}' is not installed. Run: pip install snakemake-executor-plugin-{executor}")
+        raise UserError(
+            f"The executor '{executor}' is not installed. Run: pip install snakemake-executor-plugin-{executor}"
+        )
     # Outputs are named by content and appear whole, so Snakemake need not track, lock or clean them.
     trust = ["--rerun-triggers", "mtime", "--nolock", "--ignore-incomplete", "--keep-incomplete", "--drop-metadata"]
     snakefile = str(Path(__file__).with_name("Snakefile"))
@@ -93,7 +99,10 @@ def _failure(folder: Path, tasks: Sequence[Task], snakemake_log: Path) -> UserEr
 
 
 def run_plan(
-    plan: Plan, jobs: int | None = None, executor: str = "local", progress: Callable[[float], None] = lambda fraction: None
+    plan: Plan,
+    jobs: int | None = None,
+    executor: str = "local",
+    progress: Callable[[float], None] = lambda fraction: None,
 ) -> None:
     """Do what is missing. `progress` is called with the estimated fraction of that work which is done."""
     folder, command = plan.folder, _command(jobs, executor)
@@ -101,7 +110,9 @@ def run_plan(
     try:
         lock = FileLock(folder / "work/lock").acquire(timeout=0)
     except Timeout:
-        raise UserError(f"Another calograin is running in {folder}. Wait for it, or choose another folder with -o.") from None
+        raise UserError(
+            f"Another calograin is running in {folder}. Wait for it, or choose another folder with -o."
+        ) from None
     with lock:
         if not (tasks := plan.pending()):
             return

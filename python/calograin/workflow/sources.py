@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from calograin import paths
-from calograin.edm.reader import EventFile
+from calograin.edm.reader import EventFile, Request
 from calograin.errors import UserError, blaming, choices
 from calograin.readout.readout import Collection
 from calograin.simulation.describe import describe_geometry, geometry_warnings
@@ -39,27 +39,33 @@ def _find_files(patterns: Sequence[str], base: Path) -> list[SampleFile]:
     return [users_file(path) for path in found]
 
 
-def _read_collections(study: Study, sample: SampleFile, geometry: dict[str, Any] | None, test: bool) -> list[Collection]:
+def _read_collections(
+    study: Study, sample: SampleFile, geometry: dict[str, Any] | None, test: bool
+) -> list[Collection]:
     with EventFile(sample.path) as file:
         if test and file.provenance.get("kind") == "library":
             raise UserError(f"{file.path} was made with the sub-shower library, and test events must be full Geant4.")
         if not file.events:
             raise UserError(f"{file.path} has no events.")
-        require_single_primaries(next(file.chunks()), file.path)
         names = file.choose_collections(study.detector.collections)
-        return [Collection.of(file, n, study.detector.fields.get(n, Fields()).encoding, geometry) for n in names]
+        first = next(file.chunks([Request(name, False, clusters=study.detector.clusters) for name in names]))
+        require_single_primaries(first, file.path)
+        collections = [Collection.of(file, n, study.detector.fields.get(n, Fields()).encoding, geometry) for n in names]
+        return [replace(collection, clusters=study.detector.clusters) for collection in collections]
 
 
 def _simulated_collections(study: Study, geometry: dict[str, Any]) -> list[Collection]:
     names = study.detector.collections or list(geometry["collections"])
     if not study.detector.collections and len(names) > 1:
         raise UserError(f"The geometry has several calorimeters: {', '.join(names)}. List those to use.")
-    return [replace(each, time_edges=tuple(study.detector.time_edges)) for each in Collection.described(geometry, names)]
+    return [
+        replace(each, time_edges=tuple(study.detector.time_edges)) for each in Collection.described(geometry, names)
+    ]
 
 
 def _outline(collections: Sequence[Collection]) -> str:
     def one(each: Collection) -> str:
-        cells = each.calorimeter.outline() if each.calorimeter else "no geometry"
+        cells = each.outline or "no geometry"
         return f"{each.name} ({', '.join([str(each.encoding or 'no encoding'), cells, *map(str, each.history)])})"
 
     return ", ".join(map(one, collections))
@@ -86,7 +92,9 @@ def find_sources(study: Study, base: Path) -> Sources:
             for sample in samples[role]:
                 kinds[str(sample.path)] = _read_collections(study, sample, geometry, role == "test")
     if shared := {sample.path for sample in samples["train"]} & {sample.path for sample in samples["test"]}:
-        raise UserError(f"test.files: {shared.pop()} is also a training file, so the results would flatter. Use others.")
+        raise UserError(
+            f"test.files: {shared.pop()} is also a training file, so the results would flatter. Use others."
+        )
 
     (first, collections), *others = kinds.items()
     for name, other in others:

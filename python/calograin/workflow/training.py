@@ -25,7 +25,14 @@ from calograin.workflow.task import Task
 ENERGY_TOLERANCE = 0.05
 """A test event belongs to a test energy within this fraction of its own. Its estimate is scaled by their ratio."""
 FEWEST_TRAINING_EVENTS = 100
-SECONDS_PER_EVENT = {"dgcnn": 5, "compensation-cnn": 0.5, "default": 8e-4, "mlp": 8e-4, "mlp-mse": 8e-4, "mlp-relative-mse": 8e-4}
+SECONDS_PER_EVENT = {
+    "dgcnn": 5,
+    "compensation-cnn": 0.5,
+    "default": 8e-4,
+    "mlp": 8e-4,
+    "mlp-mse": 8e-4,
+    "mlp-relative-mse": 8e-4,
+}
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,9 @@ class Training:
     def estimates(self, design: PlannedDesign, estimator: str) -> dict[float, Estimates]:
         energy, uncertainty, hits = np.load(self.estimates_path(design, estimator)).astype(float)
         return {
-            nominal: Estimates(energy[chosen] * nominal / truth, uncertainty[chosen] * nominal / truth, hits[chosen] == 0)
+            nominal: Estimates(
+                energy[chosen] * nominal / truth, uncertainty[chosen] * nominal / truth, hits[chosen] == 0
+            )
             for nominal, (chosen, truth) in self.by_test_energy(design).items()
         }
 
@@ -87,7 +96,9 @@ class Training:
             raise UserError(f"There are {len(train)} training events, and fitting needs {FEWEST_TRAINING_EVENTS}.")
         low, high = train["energy"].min(), train["energy"].max()
         if len(np.unique(train["energy"].round(4))) < 10:
-            raise UserError("The training events have fewer than ten energies, which a network would learn by heart. Use a spectrum.")
+            raise UserError(
+                "The training events have fewer than ten energies, which a network would learn by heart. Use a spectrum."
+            )
         if min(self.test_energies) < 0.9 * low or max(self.test_energies) > 1.1 * high:
             raise UserError(f"The training events run from {low:.4g} to {high:.4g} GeV, and must cover test.energies.")
         self.by_test_energy(design)
@@ -115,7 +126,9 @@ class Train(Task):
     @property
     def seconds(self) -> float:
         events = sum(sample.job.events if sample.job else sample.total_gev / 10 for sample in self.training.train)
-        return 5 + sum(2 + events * SECONDS_PER_EVENT.get(name, 2e-5) * self.training.schedule for name in self.estimators)
+        return 5 + sum(
+            2 + events * SECONDS_PER_EVENT.get(name, 2e-5) * self.training.schedule for name in self.estimators
+        )
 
     def run(self) -> None:
         training, design = self.training, self.design
@@ -128,7 +141,10 @@ class Train(Task):
                 with replacing(path) as temporary:
                     temporary.write_bytes(self._fit(name, train, events))
             model = Model(path)
-            columns = [np.vstack([model(inputs), np.diff(inputs.offsets)]) for inputs, _ in test]
+            columns = [
+                np.vstack([model(merged, test.encodings), sum(np.diff(hits.offsets) for hits in merged)])
+                for merged, _ in test.hits()
+            ]
             with replacing(training.estimates_path(design, name)) as temporary:
                 np.save(temporary, np.hstack(columns).astype(np.float32))
 
@@ -152,4 +168,4 @@ class Train(Task):
             },
         )
         card["history"] = {key: [x if np.isfinite(x) else None for x in losses] for key, losses in history.items()}
-        return export(estimator, card, first_events(train, 1)[0])
+        return export(estimator, train.readouts, card, first_events(train, 1)[0])

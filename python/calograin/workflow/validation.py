@@ -20,7 +20,9 @@ from calograin.study.design import ReadoutSettings
 def _label(file: EventFile) -> str:
     if file.provenance.get("kind") == "library":
         return "the sub-shower library"
-    return {"stack": "full Geant4", "geant4": "unmodified Geant4"}.get(file.provenance.get("tracking", ""), file.path.name)
+    return {"stack": "full Geant4", "geant4": "unmodified Geant4"}.get(
+        file.provenance.get("tracking", ""), file.path.name
+    )
 
 
 def compare_files(
@@ -31,7 +33,9 @@ def compare_files(
         collections = [Collection.of(first, name) for name in first.choose_collections(names or first.hit_collections)]
         for each in collections:
             if second.choose_collections([each.name]) and second.encoding(each.name) != each.encoding:
-                raise UserError(f"The two samples have different encodings for {each.name}, so they cannot be compared.")
+                raise UserError(
+                    f"The two samples have different encodings for {each.name}, so they cannot be compared."
+                )
         labels = _label(first), _label(second)
     readouts = prepare_readouts(collections, [settings] * len(collections))
     with replacing(page, [reference, candidate]) as temporary:
