@@ -1,7 +1,8 @@
 PREFIX := $(CURDIR)/.conda
 CONDA ?= $(firstword $(shell command -v micromamba mamba conda))
 BIN := $(PREFIX)/bin
-CXX_FILES := $(shell find plugins -name '*.cpp' -o -name '*.h')
+ACTIVE := "$(CONDA)" run --prefix "$(PREFIX)"
+CXX_FILES := $(shell find plugins tests benchmarks -name '*.cpp' -o -name '*.h')
 NATIVE_INPUTS := $(shell find plugins compact -type f) CMakeLists.txt pyproject.toml setup.py \
                  python/calograin/simulation/steering.py
 
@@ -22,6 +23,12 @@ lint: env
 bench: env
 	"$(BIN)/python" benchmarks/simulation.py
 	"$(BIN)/python" benchmarks/merging.py
+	"$(BIN)/python" benchmarks/estimators.py
+	"$(BIN)/python" benchmarks/estimators.py --memory
+	$(ACTIVE) cmake -S benchmarks/inference -B build/overhead -DCMAKE_BUILD_TYPE=Release \
+	  -DCMAKE_PREFIX_PATH="$(CURDIR)/python/calograin/native" > /dev/null
+	$(ACTIVE) cmake --build build/overhead > /dev/null
+	build/overhead/overhead "$$("$(BIN)/calograin" path siw-baseline)"
 
 env: .conda/.built
 
@@ -33,5 +40,5 @@ env: .conda/.built
 
 # The compilers need the environment to be active. Nothing that runs afterwards does.
 .conda/.built: .conda/.created $(NATIVE_INPUTS)
-	"$(CONDA)" run --prefix "$(PREFIX)" python -m pip install --quiet --no-build-isolation --no-deps --editable .
+	$(ACTIVE) python -m pip install --quiet --no-build-isolation --no-deps --editable .
 	touch $@

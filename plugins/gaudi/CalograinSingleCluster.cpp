@@ -5,8 +5,8 @@
 #include <edm4hep/SimCalorimeterHitCollection.h>
 
 /// Makes one cluster from all simulated or digitised hits of some collections, as in a test beam.
-class CalograinSingleCluster final
-    : public calograin::EstimatorAlgorithm<edm4hep::ClusterCollection(const std::vector<const podio::CollectionBase*>&)> {
+class CalograinSingleCluster final : public calograin::EstimatorAlgorithm<edm4hep::ClusterCollection(
+                                         const std::vector<const podio::CollectionBase*>&)> {
 public:
   CalograinSingleCluster(const std::string& name, ISvcLocator* locator)
       : EstimatorAlgorithm(name, locator, {KeyValues("Hits", {})}, {KeyValues("Output", {"CalograinClusters"})}) {}

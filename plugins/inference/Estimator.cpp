@@ -129,7 +129,8 @@ Estimate Estimator::operator()(std::span<const std::vector<Hit>> collections) co
     const float energy = *outputs[0].GetTensorData<float>();
     return {energy, *outputs[1].GetTensorData<float>(), !(energy >= self.lowest && energy <= self.highest)};
   } catch (const Ort::Exception& error) {
-    throw std::runtime_error(std::string("A hit is not in the model's calorimeter. Check the readout. ") + error.what());
+    throw std::runtime_error(std::string("A hit is not in the model's calorimeter. Check the readout. ") +
+                             error.what());
   }
 }
 

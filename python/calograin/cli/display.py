@@ -50,9 +50,7 @@ def _span(limits: list[Any] | None, form: str = "") -> str:
 def show_summary(summary: dict[str, Any]) -> None:
     primaries = summary["primaries"]
     print(f"{summary['events']} events")
-    print(
-        f"Primaries: {_span(primaries['per_event'])} per event, total energy {_span(primaries['energy_gev'], '.4g')} GeV"
-    )
+    print(f"Primaries per event: {_span(primaries['per_event'])}. Total GeV: {_span(primaries['energy_gev'], '.4g')}")
     if primaries["pdg"]:
         print("  PDG codes: " + ", ".join(f"{code} ({count})" for code, count in list(primaries["pdg"].items())[:8]))
     for name, collection in summary["collections"].items():

@@ -118,7 +118,13 @@ def _merge(readout: Readout, energy: Value, position: Value, columns: Value) -> 
         means = [op("Div", moment, op.sum_by(weights, cell, cells)) for moment in moments]
         position = op("Cast", op.columns(means), to=TensorProto.FLOAT)
     sums = op("Cast", op.sum_by(energy, cell, cells), to=TensorProto.FLOAT)
-    return op.graph([(sums, TensorProto.FLOAT), (position, TensorProto.FLOAT), (op.columns(list(fields.values())), TensorProto.INT64)])
+    return op.graph(
+        [
+            (sums, TensorProto.FLOAT),
+            (position, TensorProto.FLOAT),
+            (op.columns(list(fields.values())), TensorProto.INT64),
+        ]
+    )
 
 
 def with_merging(estimator: onnx.ModelProto, readouts: Sequence[Readout], roles: Sequence[Roles]) -> onnx.ModelProto:
@@ -133,7 +139,9 @@ def with_merging(estimator: onnx.ModelProto, readouts: Sequence[Readout], roles:
             f"position_{number}": (TensorProto.FLOAT, [3]),
             f"fields_{number}": (TensorProto.INT64, [len(known)]),
         }
-        inputs += [helper.make_tensor_value_info(n, kind, [f"hits_{number}", *rest]) for n, (kind, rest) in kinds.items()]
+        inputs += [
+            helper.make_tensor_value_info(n, kind, [f"hits_{number}", *rest]) for n, (kind, rest) in kinds.items()
+        ]
         branches = {
             "then_branch": Builder().graph([(name, kind) for name, (kind, _) in kinds.items()]),
             "else_branch": _merge(readout, *kinds),
@@ -146,8 +154,8 @@ def with_merging(estimator: onnx.ModelProto, readouts: Sequence[Readout], roles:
         if (threshold := readout.rule.digitisation.threshold) is not None:
             columns = [op("Compress", each, op("Greater", energy, np.float32(threshold)), axis=0) for each in columns]
         parts.append(columns)
-    for name, columns in zip(("energy", "position", "cell"), zip(*parts, strict=True), strict=True):
-        op.nodes.append(helper.make_node("Concat", columns, [name], axis=0))
+    for name, pieces in zip(("energy", "position", "cell"), zip(*parts, strict=True), strict=True):
+        op.nodes.append(helper.make_node("Concat", pieces, [name], axis=0))
 
     core = estimator.graph
     graph = helper.make_graph([*op.nodes, *core.node], "calograin", inputs, core.output, core.initializer)

@@ -35,7 +35,9 @@ class Model:
             raise UserError(f"{path} was not made by calograin. Take a model from a run folder's models/.")
         self.card: dict[str, Any] = json.loads(stored[KEY])
         if self.card["format"] > FORMAT:
-            raise UserError(f"{path} has format {self.card['format']}, and this calograin reads up to {FORMAT}. Upgrade.")
+            raise UserError(
+                f"{path} has format {self.card['format']}, and this calograin reads up to {FORMAT}. Upgrade."
+            )
 
     def __call__(
         self, collections: Sequence[Hits], encodings: Sequence[Encoding | None], merged: bool = True
@@ -45,8 +47,10 @@ class Model:
         Unless the hits are `merged` to the model's design, its graph merges them. Readout is quicker at that, and can
         also add noise and the like.
         """
-        columns = []
-        for number, (hits, encoding, card) in enumerate(zip(collections, encodings, self.card["collections"], strict=True)):
+        columns: list[tuple[str, Any, list[int]]] = []
+        for number, (hits, encoding, card) in enumerate(
+            zip(collections, encodings, self.card["collections"], strict=True)
+        ):
             known = encoding if encoding and card["encoding"] else WHOLE_ID
             fields = np.column_stack([known[name].decode(hits.cell_id) for name in card["fields"]])
             arrays = {"energy": hits.energy, "position": hits.position, "fields": fields}

@@ -1,4 +1,4 @@
-"""What is known of a calorimeter's geometry. Our samples store it, and calograin-describe reads it off a compact file."""
+"""What is known of a calorimeter's geometry. Our samples store it, and a compact file can supply it."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -48,7 +48,7 @@ class _Links(NamedTuple):
     offsets: Offsets
     event: NDArray[np.int64]
     collection: NDArray[np.integer]
-    index: NDArray[np.integer]
+    target: NDArray[np.integer]
 
 
 class EventFile:
@@ -98,13 +98,13 @@ class EventFile:
         return list(dict.fromkeys(names or known))
 
     def stored_encoding(self, collection: str) -> str | None:
-        stored = self._parameters.get(f"{collection}__CellIDEncoding") or [None]
+        stored = self._parameters.get(f"{collection}__CellIDEncoding") or [""]
         if len(stored) > 1:
             raise UserError(
                 f"{self.path} was joined from files with conflicting encodings for {collection}: "
-                f"{' and '.join(map(str, stored))}. Use those files separately."
+                f"{' and '.join(stored)}. Use those files separately."
             )
-        return stored[0]
+        return stored[0] or None
 
     def encoding(self, collection: str, given: str | None = None) -> Encoding | None:
         """A collection's encoding. One that the user gives fills a gap, and may not contradict the file."""
@@ -120,7 +120,11 @@ class EventFile:
     @cached_property
     def provenance(self) -> dict[str, Any]:
         """How calograin made this file. Empty for other people's files."""
-        return json.loads(self._parameters.get("calograin__provenance", ["{}"])[0])
+        parts = [json.loads(text) for text in self._parameters.get("calograin__provenance", ["{}"])]
+        if any(part.get("readouts") != parts[0].get("readouts") for part in parts):
+            raise UserError(f"{self.path} was joined from files of different designs. Use those files separately.")
+        # A joined file is not full Geant4 unless all its parts are.
+        return next((part for part in parts if part.get("kind") == "library"), parts[0])
 
     @cached_property
     def geometry(self) -> dict[str, Any]:
@@ -213,7 +217,9 @@ class EventFile:
         if clusters not in known:
             raise UserError(f"{self.path} has no cluster collection '{clusters}'. {choices(clusters, known)}")
         if self.types[request.name] != "CalorimeterHit":
-            raise UserError(f"Clusters hold digitised hits, and those of {request.name} are simulated. Name the others.")
+            raise UserError(
+                f"Clusters hold digitised hits, and those of {request.name} are simulated. Name the others."
+            )
         offsets, energy = self._tree.flat(f"{clusters}.energy", start, stop)
         leading = np.lexsort((-energy, owners(offsets)))[offsets[:-1][np.diff(offsets) > 0]]
         links = self._links(clusters, "hits", 1, offsets, start, stop)
@@ -221,7 +227,7 @@ class EventFile:
         ours = [key for key, name in self._collection_names.items() if name == request.name]
         chosen = np.isin(owners(links.offsets), leading) & np.isin(links.collection, ours)
         member = np.zeros(hit_offsets[-1], bool)
-        member[hit_offsets[links.event[chosen]] + links.index[chosen]] = True
+        member[hit_offsets[links.event[chosen]] + links.target[chosen]] = True
         return member
 
     def _links(self, name: str, relation: str, number: int, offsets: Offsets, start: int, stop: int) -> _Links | None:
@@ -242,7 +248,7 @@ class EventFile:
         links = self._links(name, "contributions", 0, hit_offsets, start, stop)
         if links is None:
             return None
-        energy, time = np.zeros((2, len(links.index)), np.float32)
+        energy, time = np.zeros((2, len(links.target)), np.float32)
         for collection_id in np.unique(links.collection).tolist():
             target = self._collection_names.get(collection_id)
             if target not in self.types:
@@ -250,7 +256,7 @@ class EventFile:
             here = links.collection == collection_id
             for member, values in (("energy", energy), ("time", time)):
                 target_offsets, stored = self._tree.flat(f"{target}.{member}", start, stop)
-                values[here] = stored[target_offsets[links.event[here]] + links.index[here]]
+                values[here] = stored[target_offsets[links.event[here]] + links.target[here]]
         return Contributions(links.offsets, energy, time)
 
     @cached_property

@@ -17,7 +17,7 @@ SUM_KNOTS = 4
 
 
 class DensityBins(keras.layers.Layer):
-    """Shape (events, collections, BINS): the energy in bins of ln(hit energy), which for cells of one size is density."""
+    """Shape (events, collections, BINS): the energy in bins of hit energy, which for equal cells is density."""
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(autocast=False)
@@ -38,11 +38,11 @@ class SoftwareCompensation(Estimator):
         bins, truth = cache_features(self._bins, sample)
         self._scale = Scale(bins.sum(axis=2), truth)
         shares, total = (tensor.numpy() for tensor in self._shares(bins))
-        rows = Rows(shares, total, truth, Spread(total, truth)(truth))
+        spread = Spread(total, truth)
         precision = np.kron(np.eye(self.layout.collections), smooth_precision(BINS, 3))
-        self._reweighting = Reweighting([rows], precision, SUM_KNOTS)
+        self._reweighting = Reweighting([Rows.of(shares, total, truth, spread)], precision, SUM_KNOTS)
         estimate = np.maximum(self._reweighting(shares, total).numpy(), 0)
-        self._calibration = Calibration(estimate, truth, rows.width)
+        self._calibration = Calibration(estimate, truth, spread(truth))
         self._spread = Spread(self._calibration(estimate).numpy(), truth)
         return {}
 

@@ -21,8 +21,9 @@ STEPS = 6000
 MOST_EPOCHS = 40
 BATCH = 256
 RATE = 2e-3
-MOST_WIDTHS = 4.0
-"""The network moves an estimate by at most this many typical errors, so a rare input cannot give a wild answer."""
+MOST_WIDTHS = 3.0
+"""The network moves an estimate by at most this many of its uncertainties, so rare inputs give no wild answers."""
+MOST_LOG_WIDTH = 2.0
 PULL_KNOTS = 8
 TABLE_FLOATS = 2_000_000
 BLOCK_EVENTS = 5000
@@ -41,8 +42,8 @@ class Default(Estimator):
             for shares, total, summary in [self._split(features)]
         ]
         total, summary, truth = (np.concatenate([block[column] for block in blocks]) for column in (1, 2, 3))
-        width = Spread(total, truth)
-        rows = [Rows(block[0], block[1], block[3], width(block[3])) for block in blocks]
+        spread = Spread(total, truth)
+        rows = [Rows.of(block[0], block[1], block[3], spread) for block in blocks]
         smooth = np.kron(smooth_precision(ENERGY_KNOTS, 6), smooth_precision(CONTEXT_KNOTS, 3))
         precision = np.kron(np.eye(self.layout.collections * CONTEXTS), smooth)
         self._reweighting = Reweighting(rows, precision, max(2, SUM_KNOTS // self.layout.collections))
@@ -53,7 +54,8 @@ class Default(Estimator):
         self._spread = Spread(features[:, 0], truth)
         inside = total < self._reweighting.ceiling
         history = self._fit_network(features[inside], truth[inside])
-        self._fit_calibration(*networks.in_blocks(lambda x: tf.stack(self._refine(x), axis=1), features).T, truth)
+        estimate, width = networks.in_blocks(lambda x: tf.stack(self._refine(x), axis=1), features).T
+        self._fit_calibration(estimate, width, truth)
         return history
 
     def _blocks(self, sample: Sample) -> Iterator[tuple[Array, Array]]:
@@ -109,9 +111,8 @@ class Default(Estimator):
     def _refine(self, features: Tensor) -> tuple[Tensor, Tensor]:
         output = self._network(self._standardise(features[:, 1:]))
         linear = features[:, 0]
-        width = self._spread(linear)
-        shift = MOST_WIDTHS * tf.tanh(output[:, 0] / MOST_WIDTHS)
-        return tf.nn.relu(linear + shift * width), width * tf.exp(1.5 * tf.tanh(output[:, 1] / 1.5))
+        width = self._spread(linear) * tf.exp(MOST_LOG_WIDTH * tf.tanh(output[:, 1] / MOST_LOG_WIDTH))
+        return tf.nn.relu(linear + width * MOST_WIDTHS * tf.tanh(output[:, 0] / MOST_WIDTHS)), width
 
     def _fit_calibration(self, estimate: Array, width: Array, truth: Array) -> None:
         """Remove the bias at each true energy, and then scale the uncertainties so that pulls have unit width."""

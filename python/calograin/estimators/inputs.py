@@ -29,7 +29,8 @@ def find_roles(collection: Collection, stated: Fields | None = None) -> Roles:
     depth = (stated and stated.depth) or next((n for n in (*USUAL_DEPTH_FIELDS, *grid[2:]) if n in encoding), None)
     pairs = [*([(grid[0], grid[1])] if len(grid) > 1 else []), *USUAL_TRANSVERSE_FIELDS]
     usual = next((pair for pair in pairs if pair[0] in encoding and pair[1] in encoding), (None, None))
-    roles = (depth or None, *((stated and stated.transverse) or usual))
+    u, v = stated.transverse if stated and stated.transverse else usual
+    roles = (depth or None, u, v)
     for name in filter(None, roles):
         encoding[name]  # Refuses an unknown field.
     return roles

@@ -10,8 +10,7 @@ from calograin.errors import UserError
 from calograin.estimators.base import Array, History, is_validation
 from calograin.estimators.tensors import Tensor
 
-Loss = Callable[[Tensor, Tensor], Tensor]
-"""Takes the estimates and the true energies, and returns one value per event."""
+HUBER_DELTA = 0.05
 
 
 def mse(estimate: Tensor, truth: Tensor) -> Tensor:
@@ -22,10 +21,10 @@ def relative_mse(estimate: Tensor, truth: Tensor) -> Tensor:
     return (estimate / truth - 1) ** 2
 
 
-def huber(estimate: Tensor, truth: Tensor, delta: float = 0.05) -> Tensor:
+def huber(estimate: Tensor, truth: Tensor) -> Tensor:
     """Of the relative residual, as in the SiW paper's text. Its formula prints the absolute one."""
     residual = tf.abs(estimate / truth - 1)
-    quadratic = tf.minimum(residual, delta)
+    quadratic = tf.minimum(residual, HUBER_DELTA)
     return quadratic * (residual - quadratic / 2)
 
 

@@ -1,4 +1,4 @@
-"""A linear correction to the calibrated sum, with weights that vary smoothly with that sum. It is fitted in closed form."""
+"""A linear correction to the calibrated sum, with weights that vary smoothly with it, fitted in closed form."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from scipy import linalg
 
-from calograin.estimators.base import Array, is_validation
+from calograin.estimators.base import Array, Spread, is_validation
 from calograin.estimators.calibration import energy_span
 from calograin.estimators.tensors import Tensor, hats, log_fraction
 
@@ -30,6 +30,12 @@ class Rows:
     truth: Array
     width: Array
     """The expected error, which weights each event."""
+
+    @classmethod
+    def of(cls, shares: Array, total: Array, truth: Array, spread: Spread) -> "Rows":
+        """An event far from its sum, as when a pion decays to a muon, pulls no harder than one at three widths."""
+        width = spread(truth)
+        return cls(shares, total, truth, width * np.maximum(1, np.abs(total - truth) / (3 * width)))
 
 
 def edge_free_ceiling(total: Array, truth: Array) -> float:

@@ -47,7 +47,7 @@ class Neighbours:
 
 
 class Spectra(keras.layers.Layer):
-    """Shape (events, collections, features): `SUMMARY` features of the whole shower, then `SPECTRA` that are energies."""
+    """Shape (events, collections, features): SUMMARY features of the whole shower, then SPECTRA energies."""
 
     SUMMARY = 2 + 2 * PROFILE_KNOTS + 5
     SPECTRA = CONTEXTS * ENERGY_KNOTS * CONTEXT_KNOTS

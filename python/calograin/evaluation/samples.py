@@ -62,7 +62,7 @@ class Comparison:
         return [pull for view in self.views for profile in view.profiles.values() for pull in profile.pulls]
 
     def p_value(self) -> float:
-        """The chance of so large a pull in any bin, if the samples agree. Bonferroni's bound allows for correlations."""
+        """The chance of so large a pull in any bin, if the samples agree. Bonferroni's bound allows correlation."""
         pulls = np.abs(self.pulls())
         return min(1.0, float(2 * len(pulls) * ndtr(-pulls.max()))) if len(pulls) else 1.0
 
@@ -86,7 +86,8 @@ class Comparison:
         if not self.pulls():
             return f"{moments_text} There are too few events to test the profiles."
         outcome = "pass" if self.p_value() >= 0.01 else "fail"
-        return f"{moments_text} The {len(self.pulls())} bins of the profiles and spectra {outcome}, with p = {self.p_value():.2g}."
+        bins = f"The {len(self.pulls())} bins of the profiles and spectra {outcome}, with p = {self.p_value():.2g}."
+        return f"{moments_text} {bins}"
 
 
 @dataclass(frozen=True)

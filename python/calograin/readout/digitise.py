@@ -65,8 +65,8 @@ def within_window(hits: Hits, window: float, name: str) -> Hits:
     if hits.time is not None and (hits.time.any() or not len(hits.energy)):
         return hits.where(hits.time < window)
     raise UserError(
-        f"A time window needs times, and the hits of {name} have none. Simulate with time edges (detector.time_edges in "
-        "a study, or --time-edge), or use a file that has contributions."
+        f"A time window needs times, and the hits of {name} have none. Simulate with time edges (detector.time_edges "
+        "in a study, or --time-edge), or use a file that has contributions."
     )
 
 

@@ -12,13 +12,13 @@ _HASH = np.uint64(0x9E3779B97F4A7C15)
 
 
 @numba.njit(cache=True, nogil=True)
-def _map_cells(cell_id: Any, fields: Any, tables: Any, zones: Any, merged_id: Any, source: Any) -> int:
+def _map_cells(cell_id: Any, fields: Any, tables: Any, zones: Any, merged_id: Any, source: Any) -> Any:
     """List the hits that are read, with their merged IDs. Returns their number, or -1 - (the hit that overflows).
 
     Each row of `fields` is: the bit offset, the mask, what to add to the bits for an index, the table's size, and its
     start. One field is done at a time, with no branch on the data, since selecting layers is unpredictable.
     """
-    count = len(cell_id)
+    count: Any = len(cell_id)
     for hit in range(count):
         merged_id[hit], source[hit] = cell_id[hit], hit
     zoned = len(zones) > 1
@@ -78,9 +78,9 @@ def _sum_cells(offsets: Any, merged_id: Any, source: Any, energy: Any, target: A
             event_sums[number - first] += energy[source[at]]
             target[at] = number
             count += new
-        for number in range(first, count):
-            sums[number] = event_sums[number - first]
-            event_sums[number - first] = 0
+        for done in range(first, count):
+            sums[done] = event_sums[done - first]
+            event_sums[done - first] = 0
         merged_offsets[event + 1] = count
     return merged_offsets, sums[:count]
 

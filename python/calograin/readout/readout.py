@@ -100,9 +100,9 @@ class Collection:
         return self.geometry.get("outline") if self.geometry else None
 
     def values_in_use(self, field: str) -> Values | None:
-        """A field's fine values, where the geometry is known. Rules that agree on them are alike, as 3:120:4 and 3::4."""
+        """A field's fine values, if the geometry is known. Rules that agree on them, as 3:120:4 and 3::4, are one."""
         calorimeter = self.calorimeter
-        return calorimeter and Channels(calorimeter, CellMap(calorimeter.encoding, ())).values(field)
+        return Channels(calorimeter, CellMap(calorimeter.encoding, ())).values(field) if calorimeter else None
 
     def tables(self) -> dict[str, list[list[int]]]:
         """What the history has done to each field that it names, however its steps were written."""
@@ -114,7 +114,7 @@ class Collection:
         return tables
 
     def design(self) -> dict[str, str]:
-        """A signature that is the same for the same cells and digitisation, and a description. Both are empty if fine."""
+        """A signature of the cells and the digitisation, and a description. Both are empty for fine hits."""
         effects = [replace(rule.digitisation, seed=0) for rule in self.history] or [Digitisation()]
         if any(effect != Digitisation() for effect in effects[:-1]):
             signature = digest([rule.to_json() for rule in self.history])

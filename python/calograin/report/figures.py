@@ -43,7 +43,7 @@ def draw_points(
 ) -> None:
     """Points with error bars, in the style of a series' index. A failed figure is a gap."""
     values, errors = scale * np.array(y).T
-    style = {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+    style: dict[str, Any] = {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
     axes.errorbar(x, values, errors, label=label, markersize=4, linewidth=1, capsize=2, **style)
 
 

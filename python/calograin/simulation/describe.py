@@ -23,8 +23,9 @@ def describe_geometry(compact: Path) -> dict[str, Any]:
             text=True,
             errors="replace",
         )
-        if result.returncode != 0:
-            cause = first_error(result.stdout) or result.stdout.strip()[-500:]
+        # After a syntax error DD4hep builds what it has read so far, and reports success.
+        if (error := first_error(result.stdout)) or result.returncode != 0:
+            cause = error or result.stdout.strip()[-500:]
             raise UserError(f"The geometry {compact} cannot be built: {cause}")
         description = json.loads(output.read_text())
     if not description["collections"]:

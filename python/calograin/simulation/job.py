@@ -34,7 +34,7 @@ def mass_gev(particle: str) -> float:
         return 0.0
     from particle import Particle  # Loading its table takes longer than checking everything else.
 
-    return Particle.from_pdgid(PARTICLES[particle]).mass / 1000
+    return (Particle.from_pdgid(PARTICLES[particle]).mass or 0) / 1000
 
 
 def check_physics_list(name: str) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 
 from DDSim.DD4hepSimulation import DD4hepSimulation
 from DDSim.Helper.ConfigHelper import ConfigHelper
+from DDSim.Helper.Random import Random
 
 SENSITIVE_ACTION = "CalograinSharedStepAction"
 SAMPLE_FORMAT = 1
@@ -41,6 +42,20 @@ class CalograinOptions(ConfigHelper):
     def _add(self, name: str, default: object, text: str, **arguments: object) -> None:
         setattr(self, name, default)
         setattr(self, f"_{name}_EXTRA", {"help": text, **arguments})
+
+
+class AnySeed(Random):
+    """Geant4's default engine refuses the seed 0. Every event reseeds it, so what it starts from does not matter."""
+
+    seed: Any
+
+    def initialize(self, *arguments: Any) -> Any:
+        if str(self.seed) != "0":
+            return super().initialize(*arguments)
+        self.seed = 1
+        generator = super().initialize(*arguments)
+        self.seed = 0
+        return generator
 
 
 def prepare_environment(plugins: Path) -> None:
@@ -239,6 +254,7 @@ globals().update(locals())
 
 prepare_environment(PLUGINS)
 load_plugins(PLUGINS / "libCalograinGeometry.so")
+SIM.random = AnySeed()
 SIM.calograin = CalograinOptions()
 SIM.enableGun = not has_other_source()
 SIM.action.calo = SENSITIVE_ACTION

@@ -101,7 +101,7 @@ class Study(Section):
     version: Literal[1] = 1
     title: str = "Readout study"
     seed: Annotated[int, Field(strict=True, ge=0)] = 1
-    estimators: Annotated[list[EstimatorName], Field(min_length=1)] = ["sum-e", "default"]
+    estimators: Annotated[list[EstimatorName], Field(min_length=1)] = Field(["sum-e", "default"])
     detector: Detector = Detector()
     beam: Beam | None = None
     train: Train

@@ -30,7 +30,7 @@ class PlannedDesign:
     muons: SampleFile | None
 
     def readouts(self) -> list[Readout]:
-        return prepare_readouts(self.collections, self.settings, self.seed, self.muons and self.muons.path)
+        return prepare_readouts(self.collections, self.settings, self.seed, self.muons.path if self.muons else None)
 
     @property
     def inputs(self) -> list[Path]:
@@ -67,4 +67,12 @@ def plan_design(
         for c, each in zip(collections, settings, strict=True)
     ]
     muons = muons if needs_muons else None
-    return PlannedDesign(name, digest(identity, collections[0].clusters, seed, muons and muons.key), collections, settings, roles, seed, muons)
+    return PlannedDesign(
+        name,
+        digest(identity, collections[0].clusters, seed, muons and muons.key),
+        collections,
+        settings,
+        roles,
+        seed,
+        muons,
+    )

@@ -48,7 +48,7 @@ class Plan:
 def _plan_designs(study: Study, sources: Sources) -> list[PlannedDesign]:
     with blaming("detector.fields"):
         roles = [find_roles(each, study.detector.fields.get(each.name)) for each in sources.collections]
-    muons = sources.simulations and sources.simulations.muons()
+    muons = sources.simulations.muons() if sources.simulations else None
     designs = [plan_design(n, d, sources.collections, roles, study.seed, muons) for n, d in study.designs.items()]
     for design in designs:
         timed = any(settings.time_window for settings in design.settings)

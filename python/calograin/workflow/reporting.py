@@ -46,8 +46,8 @@ class CheckLibrary(Task):
         from calograin.report.pages import comparison_section
 
         labels = f"full Geant4 at {self.energy:g} GeV", "the library"
-        paths = [[sample.path for sample in samples] for samples in (self.full, self.library)]
-        write_text(self.outputs[0], comparison_section(compare_samples(*paths, self.design.readouts(), labels)))
+        full, library = [[sample.path for sample in samples] for samples in (self.full, self.library)]
+        write_text(self.outputs[0], comparison_section(compare_samples(full, library, self.design.readouts(), labels)))
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Report(Task):
             models.append(with_card(path.read_bytes(), card))
 
         rules = {name: [f"{r.collection.name}: {r.rule}" for r in each] for name, each in readouts.items()}
-        check = self.library_check and self.library_check.read_text(encoding="utf-8")
+        check = self.library_check.read_text(encoding="utf-8") if self.library_check else None
         warnings = list(self.warnings)
         if unused := len(self.training.events(self.training.test, self.fits[0][0])) - sum(
             p.events for p in results[0].points

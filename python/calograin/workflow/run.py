@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -55,6 +56,9 @@ def _write_steps(folder: Path, tasks: Sequence[Task]) -> None:
     ]
     write_text(folder / "work/steps.json", json.dumps(steps))
     (folder / TASKS_FILE).write_bytes(pickle.dumps([pickle.dumps(task) for task in tasks]))
+    # What a killed step was writing.
+    for partial in (*folder.glob("*/.calograin-*"), *folder.glob("*/*/.calograin-*")):
+        shutil.rmtree(partial)
     for task in tasks:
         for stale in (task.log, task.log.with_suffix(".progress"), *task.outputs[: task.kind == "report"]):
             (folder / stale).unlink(missing_ok=True)
@@ -93,7 +97,7 @@ def _failure(folder: Path, tasks: Sequence[Task], snakemake_log: Path) -> UserEr
             cause = text[text.rfind("\nError: ") + 1 :] if "\nError: " in f"\n{text}" else text.rpartition("\n")[2]
             return UserError(
                 f"The {task.kind} step failed: {cause.removeprefix('Error: ') or 'it was killed, perhaps for memory.'}\n"
-                f"Its log is {log}. Finished steps are kept, so the same command goes on from here."
+                f"Its log is {log}. The same command goes on from here, with finished steps kept."
             )
     return UserError(f"Snakemake failed. Its log is {snakemake_log}")
 

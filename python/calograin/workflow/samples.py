@@ -30,7 +30,7 @@ class SampleFile:
 
     @property
     def total_gev(self) -> float:
-        """The energy of all events, which sets the cost of later steps. For a user's file it is guessed from its size."""
+        """All events' energy, which sets the cost of later steps. For a user's file it is guessed from the size."""
         if self.job is None:
             return self.path.stat().st_size / 10_000
         return self.job.events * mean_energy(self.job.energy, self.job.spectrum)

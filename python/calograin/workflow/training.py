@@ -97,7 +97,7 @@ class Training:
         low, high = train["energy"].min(), train["energy"].max()
         if len(np.unique(train["energy"].round(4))) < 10:
             raise UserError(
-                "The training events have fewer than ten energies, which a network would learn by heart. Use a spectrum."
+                "The training events have fewer than ten energies, which a fit would learn by heart. Use a spectrum."
             )
         if min(self.test_energies) < 0.9 * low or max(self.test_energies) > 1.1 * high:
             raise UserError(f"The training events run from {low:.4g} to {high:.4g} GeV, and must cover test.energies.")

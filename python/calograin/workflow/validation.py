@@ -52,7 +52,7 @@ def validate_simulation(
     jobs: int = 1,
     progress: Callable[[float], None] = lambda fraction: None,
 ) -> Comparison:
-    """Compare a library job with full Geant4, or a full job with Geant4's own tracking. The samples stay in `folder`."""
+    """Compare a library job with full Geant4, or a full job with Geant4's own tracking. Both stay in `folder`."""
     geometry = describe_geometry(job.geometry)
     collections = Collection.described(geometry, names or list(geometry["collections"]))
     prepare_readouts(collections, [settings] * len(collections))  # Refuses a wrong design before simulating.

@@ -1,0 +1,25 @@
+"""Prints, as JSON, what the real podio reader finds in a file. It needs a process free of our dictionary."""
+
+import json
+import sys
+
+from podio.root_io import Reader
+
+MEMBERS = {
+    "EventHeader": lambda o: [o.getEventNumber()],
+    "MCParticle": lambda o: [o.getPDG(), o.getGeneratorStatus(), o.getEnergy()],
+    "SimCalorimeterHit": lambda o: [o.getCellID(), o.getEnergy(), o.getPosition().z, len(o.getContributions())],
+    "CalorimeterHit": lambda o: [o.getCellID(), o.getEnergy(), o.getPosition().z],
+    "CaloHitContribution": lambda o: [o.getEnergy(), o.getTime(), o.getParticle().getPDG()],
+    "Cluster": lambda o: [o.getEnergy(), o.getEnergyError(), len(o.getHits()), *o.getShapeParameters()],
+}
+
+reader = Reader(sys.argv[1])
+collections = {}
+for frame in reader.get("events"):
+    for name in frame.getAvailableCollections():
+        collection = frame.get(name)
+        members = MEMBERS[str(collection.getValueTypeName()).removeprefix("edm4hep::")]
+        collections.setdefault(name, []).extend(map(members, collection))
+metadata = reader.get("metadata")[0]
+print(json.dumps({"collections": collections, "metadata": {k: metadata.get_parameter(k) for k in metadata.parameters}}))

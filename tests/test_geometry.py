@@ -1,0 +1,128 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from calograin import paths
+from calograin.edm.geometry import Calorimeter
+from calograin.errors import UserError
+from calograin.processes import dd4hep_environment
+from calograin.simulation.describe import describe_geometry
+from calograin.simulation.job import ddsim
+from helpers import edited_geometry, read_hits, steered, succeed
+
+
+@pytest.mark.parametrize(
+    ("name", "sensors", "cells", "depth"),
+    [
+        ("siw", 120, range(-100, 100), 606),
+        ("siw-thin-si", 600, range(-20, 20), 606),
+        ("pbwo4", 60, range(-15, 15), 2500),
+    ],
+)
+def test_prototypes(name, sensors, cells, depth, tmp_path):
+    (description,) = describe_geometry(paths.GEOMETRIES[name])["collections"].values()
+    calorimeter = Calorimeter.from_json(description)
+    assert len(set(calorimeter.ids)) == sensors
+    assert calorimeter.cell_range(0) == calorimeter.cell_range(1) == cells
+    assert calorimeter.depths[-1, 0] == pytest.approx(depth)
+
+    flags = ["--compactFile", paths.GEOMETRIES[name], "-G", "-N", 1, "-O", tmp_path / "stock.root"]
+    succeed(*ddsim(), *flags, env=dd4hep_environment() | geant4_data())
+    assert (tmp_path / "stock.root").stat().st_size > 0
+
+
+def geant4_data():
+    """What activating the environment would set. Our steering file does it by itself."""
+    scripts = Path(sys.prefix).glob("etc/conda/activate.d/activate-geant4-data-*.sh")
+    shell = "".join(f"source '{script}' > /dev/null;" for script in scripts) + "env"
+    lines = succeed("bash", "-c", shell, env={"CONDA_PREFIX": sys.prefix}).splitlines()
+    return dict(line.split("=", 1) for line in lines if line.startswith("G4"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("layer:12", "layer:4", "'layer' holds 0 to 15, but must hold 16"),
+        ("x:32:-16", "x:32:16", "'x' holds 0 to 65535, but must hold -100"),
+        ("y:-16", "y:-7", "'y' holds -64 to 63"),
+        ("layer:12", "plane:12", "no field 'layer'"),
+        ('value="0.7*mm"', 'value="0*mm"', "positive thickness"),
+        ('"world_x" value="width"', '"world_x" value="width/3"', "does not fit in the world"),
+        ('value="Tungsten"', 'value="Unobtainium"', "Unobtainium"),
+        ("</detectors>", "", "cannot be built"),
+    ],
+)
+def test_the_driver_refuses(tmp_path, old, new, cause):
+    with pytest.raises(UserError, match=cause):
+        describe_geometry(edited_geometry("siw", tmp_path, (old, new)))
+
+
+def test_a_scintillator_needs_a_birks_constant(tmp_path):
+    plastic = """<materials><material name="Plastic"><D type="density" unit="g/cm3" value="1"/>
+        <composite n="9" ref="C"/><composite n="10" ref="H"/></material></materials><readouts>"""
+    with pytest.raises(UserError, match="no Birks constant"):
+        describe_geometry(edited_geometry("siw", tmp_path, ("<readouts>", plastic), ('"Silicon"', '"Plastic"')))
+
+
+def test_the_fingerprint_follows_the_geometry_and_not_the_text(tmp_path):
+    def fingerprint(*change):
+        return describe_geometry(edited_geometry("siw", tmp_path, *change))["fingerprint"]
+
+    assert (
+        fingerprint() == fingerprint(("<define>", "<!-- a note --><define>")) != fingerprint(('"Tungsten"', '"Lead"'))
+    )
+
+
+def real_cells(folder, size, width=20, layers=12):
+    """A short SiW stack whose cells are volumes, so that Geant4 ends a step at every cell edge."""
+    count = width // size
+    slices = [("Tungsten", 0.7), ("CarbonFibre", 1.5), ("Copper", 0.1), ("Air", 0.1), ("plane", 0.75)]
+    slices += [("Air", 0.1), ("Copper", 0.1), ("PCB", 1.7)]
+
+    def box(name, material, x, y, z, inside="", extra=""):
+        shape = f'<shape type="Box" dx="{x / 2}*mm" dy="{y / 2}*mm" dz="{z / 2}*mm"/>'
+        return f'<volume name="{name}" material="{material}" {extra}>{shape}{inside}</volume>'
+
+    def place(name, axis, at, field=None, value=None):
+        label = f'<physvolid name="{field}" value="{value}"/>' if field else ""
+        return f'<physvol volume="{name}"><position {axis}="{at}*mm"/>{label}</physvol>'
+
+    def row(name, axis):
+        return "".join(place(name, axis, (i + 0.5) * size - width / 2, axis, i) for i in range(count))
+
+    centres = np.cumsum([t for _, t in slices]) - np.array([t for _, t in slices]) / 2 - 5.05 / 2
+    names = ["plane" if material == "plane" else f"slice{i}" for i, (material, _) in enumerate(slices)]
+    volumes = [
+        box("cell", "Silicon", size, size, 0.75, extra='sensitive="true"'),
+        box("row", "Silicon", width, size, 0.75, row("cell", "x")),
+        box("plane", "Silicon", width, width, 0.75, row("row", "y")),
+        *(box(name, m, width, width, t) for name, (m, t) in zip(names, slices, strict=True) if name != "plane"),
+        box("layer", "Air", width, width, 5.05, "".join(place(n, "z", z) for n, z in zip(names, centres, strict=True))),
+    ]
+    stack = "".join(place("layer", "z", 10 + 5.05 * (i + 0.5), "layer", i) for i in range(layers))
+    text = paths.GEOMETRIES["siw"].read_text()
+    detector = f"""<detector id="1" name="Ecal" type="DD4hep_VolumeAssembly" readout="EcalHits"
+        sensitive="calorimeter"><envelope type="Assembly"/>{"".join(volumes)}{stack}</detector>"""
+    return edited_geometry(
+        "siw",
+        folder,
+        (text[text.index("<detector id") : text.index("</detectors>")], detector),
+        (text[text.index("<segmentation") : text.index("<id>")], ""),
+    )
+
+
+def hits_per_event(compact, folder, events, *flags):
+    gun = ["--gun.particle", "e-", "--gun.energy", "1*GeV", "-N", events, "--random.seed", 5]
+    steered(compact, folder / "out.root", *gun, *flags)
+    return np.count_nonzero(read_hits(folder / "out.root").energy > 22.8e-6) / events
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_shared_steps_count_hits_as_real_cells_do(tmp_path, size):
+    truth = hits_per_event(real_cells(tmp_path, size), tmp_path, 16_000)
+    changes = ('"120"', '"12"'), ('"200*mm"', '"20*mm"'), ('"cell_size" value="1*mm"', f'"cell_size" value="{size}*mm"')
+    segmented = edited_geometry("siw", tmp_path, *changes)
+    assert hits_per_event(segmented, tmp_path, 16_000) == pytest.approx(truth, rel=0.015)
+    if size == 1:
+        assert hits_per_event(segmented, tmp_path, 2000, "--action.calo", "Geant4CalorimeterAction") < 0.95 * truth
