@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -100,3 +101,8 @@ def write_hits(path, hits, encoding, energies=None):
     chunk = truth_columns(make_events(hits, energies)) | {"Hits": hit_column(hits)}
     write(path, TRUTH | {"Hits": "CalorimeterHit"}, metadata({}, {"Hits": encoding}, {}), [chunk])
     return path
+
+
+def documented(language, page):
+    """The code blocks of a page of the manual."""
+    return re.findall(f"```{language}\n(.*?)```", (TESTS.parent / "docs" / page).read_text(), re.DOTALL)

@@ -1,3 +1,4 @@
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -10,7 +11,7 @@ from calograin.readout.design import make_rule
 from calograin.readout.readout import Collection, Readout, Rule
 from calograin.readout.steps import Bin, Group, Keep, Select
 from calograin.study.design import ReadoutSettings
-from helpers import BASELINE, as_table, calograin, make_events, read_hits, refusal
+from helpers import BASELINE, as_table, calograin, documented, make_events, read_hits, refusal, succeed
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -180,3 +181,10 @@ def test_neither_the_input_nor_a_foreign_file_is_overwritten(photons, tmp_path):
     (tmp_path / "notes.root").write_text("precious")
     assert "exists" in refusal("merge", photons, "-o", tmp_path / "notes.root")
     assert (tmp_path / "notes.root").read_text() == "precious"
+
+
+def test_the_documented_python_example(photons, tmp_path):
+    (tmp_path / "photons.edm4hep.root").symlink_to(photons)
+    size, *means = succeed(sys.executable, "-c", *documented("python", "readout.md"), cwd=tmp_path).splitlines()
+    assert size.startswith("48,000 channels")
+    assert float(means[0]) == pytest.approx(0.755 / 4, rel=0.06)

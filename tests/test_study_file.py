@@ -1,10 +1,12 @@
+import sys
+
 import pytest
 from calograin import paths
 from calograin.errors import UserError
 from calograin.study.load import load_study
 from calograin.workflow.plan import make_plan
 from conftest import STUDY
-from helpers import calograin, refusal
+from helpers import calograin, documented, refusal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -90,3 +92,13 @@ def test_large_training_samples_use_the_library_and_test_samples_never(tmp_path)
     assert {task.path.name.partition("-")[0] for task in many if task.job.fast} == {"train", "check"}
     assert len({task.job.seed for task in many}) == len(many)
     assert {task.path for task in many} < {task.path for task in jobs(300_000)}
+
+
+@pytest.mark.parametrize("page", ["study-file.md", "key4hep.md"])
+def test_documented_studies_are_valid(page, tmp_path):
+    examples = documented("toml", page)
+    assert examples
+    for example in examples:
+        (tmp_path / "study.toml").write_text(example.replace('"SiD', f'"{sys.prefix}/DDDetectors/compact/SiD'))
+        if load_study(tmp_path / "study.toml").train.events:
+            assert make_plan(tmp_path / "study.toml", tmp_path / "run").pending()

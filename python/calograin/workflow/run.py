@@ -95,8 +95,9 @@ def _failure(folder: Path, tasks: Sequence[Task], snakemake_log: Path) -> UserEr
         if log.exists() and not all((folder / path).exists() for path in task.outputs):
             text = log.read_text(errors="replace").strip()
             cause = text[text.rfind("\nError: ") + 1 :] if "\nError: " in f"\n{text}" else text.rpartition("\n")[2]
+            cause = cause.removeprefix("Error: ") or "it was killed, perhaps for lack of memory."
             return UserError(
-                f"The {task.kind} step failed: {cause.removeprefix('Error: ') or 'it was killed, perhaps for memory.'}\n"
+                f"The {task.kind} step failed: {cause}\n"
                 f"Its log is {log}. The same command goes on from here, with finished steps kept."
             )
     return UserError(f"Snakemake failed. Its log is {snakemake_log}")
