@@ -103,5 +103,11 @@ def test_paired_ratios_tell_equal_designs_from_different_ones():
     showers = {e: sample.energy for e, sample in toy(generator).items()}
     blurred = {e: v + generator.normal(0, 0.03 * np.sqrt(e), len(v)) for e, v in showers.items()}
     assert judge(result(showers).mean_ratio(result(showers))) == "indistinguishable"
-    ratio = result(blurred).mean_ratio(result(showers))
-    assert (judge(ratio), ratio.value) == ("worse", pytest.approx(np.hypot(1, 0.3), abs=3 * ratio.error))
+    assert judge(result(blurred).mean_ratio(result(showers))) == "worse"
+
+    def toy_ratio():
+        sharp = {e: sample.energy for e, sample in toy(generator, events=300).items()}
+        blunt = {e: v + generator.normal(0, 0.03 * np.sqrt(e), len(v)) for e, v in sharp.items()}
+        return result(blunt).mean_ratio(result(sharp))
+
+    check_coverage([toy_ratio() for _ in range(50)], np.hypot(1, 0.3))

@@ -1,6 +1,6 @@
 """An estimator's bias and resolution on test events."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,19 +96,40 @@ def tail_fraction(values: Sample) -> Measured:
     return Measured(count / len(values), float(np.sqrt(share * (1 - share) / len(values))))
 
 
+def log_influences(estimates: Mapping[float, Estimates], weights: Sample) -> list[Sample]:
+    """At each energy, each event's first-order effect on Σ weight * ln(resolution), through the width and the slope.
+
+    Two designs see the same showers, so subtracting their influences cancels what the showers do to both.
+    """
+    samples = [estimates[energy].energy for energy in sorted(estimates)]
+    slopes, gradients = _slopes(estimates)
+    used = weights != 0
+    by_mean = -(weights[used] / slopes[used]) @ gradients[used]
+    return [
+        factor * (values - values.mean()) + (weight * rms_influence(values) if weight else 0)
+        for values, weight, factor in zip(samples, weights, by_mean, strict=True)
+    ]
+
+
+def total_error(influences: Iterable[Sample]) -> float:
+    return float(np.sqrt(sum(each.var() / len(each) for each in influences)))
+
+
+def _slopes(estimates: Mapping[float, Estimates]) -> tuple[Sample, Sample]:
+    energies = sorted(estimates)
+    return log_slopes(np.array(energies), *np.array([moments.mean(estimates[e].energy) for e in energies]).T)
+
+
 def evaluate(estimates: Mapping[float, Estimates]) -> list[Performance]:
     """The performance at each true energy, in rising order."""
-    energies = sorted(estimates)
-    means = [moments.mean(estimates[energy].energy) for energy in energies]
-    slopes = log_slopes(np.array(energies), *np.array(means).T)
     results = []
-    for energy, mean, slope in zip(energies, means, slopes, strict=True):
+    for index, (energy, slope) in enumerate(zip(sorted(estimates), _slopes(estimates)[0], strict=True)):
         sample = estimates[energy]
-        rms = relative_rms(sample.energy)
+        mean, rms = moments.mean(sample.energy), relative_rms(sample.energy)
         resolution = FAILED
-        if slope.value > 2 * slope.error:
-            value = rms.value / slope.value
-            resolution = Measured(value, value * float(np.hypot(rms.error / rms.value, slope.error / slope.value)))
+        if slope > 0 and not rms.failed:
+            error = total_error(log_influences(estimates, np.eye(len(estimates))[index]))
+            resolution = Measured(rms.value / slope, error * rms.value / slope) if error < 0.5 else FAILED
         results.append(
             Performance(
                 energy,
@@ -125,19 +146,3 @@ def evaluate(estimates: Mapping[float, Estimates]) -> list[Performance]:
             )
         )
     return results
-
-
-def paired_ratio(first: Performance, second: Performance, a: Sample, b: Sample) -> Measured:
-    """first.resolution / second.resolution, where `a` and `b` are their estimates of the same events.
-
-    What the same showers do to both widths cancels. The errors of the two slopes are added as if independent, which
-    overstates them.
-    """
-    if first.resolution.failed or second.resolution.failed:
-        return FAILED
-    slopes = sum(
-        (p.resolution.error / p.resolution.value) ** 2 - (p.rms.error / p.rms.value) ** 2 for p in (first, second)
-    )
-    widths = moments.mean(rms_influence(a) - rms_influence(b)).error ** 2
-    ratio = first.resolution.value / second.resolution.value
-    return Measured(ratio, ratio * float(np.sqrt(widths + max(slopes, 0))))

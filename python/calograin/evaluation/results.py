@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calograin.evaluation.curve import Curve, fit_curve
 from calograin.evaluation.measured import FAILED, Measured
-from calograin.evaluation.performance import Estimates, Performance, evaluate, paired_ratio
+from calograin.evaluation.performance import Estimates, Performance, evaluate, log_influences, total_error
 from calograin.readout.channels import Size
 
 RESULTS_FORMAT = 1
@@ -40,20 +41,24 @@ class Result:
     def curve(self, name: str = "resolution", noise_term: bool = False) -> Curve:
         return fit_curve(self.energies, self.column(name), noise_term)
 
+    def _ratio(self, other: "Result", chosen: NDArray[np.bool_]) -> Measured:
+        ratios = np.array(
+            [a.resolution.value / b.resolution.value for a, b in zip(self.points, other.points, strict=True)]
+        )
+        chosen = chosen & np.isfinite(ratios)
+        if not chosen.any():
+            return FAILED
+        ours, theirs = (log_influences(each.estimates, chosen / chosen.sum()) for each in (self, other))
+        mean = float(np.exp(np.log(ratios[chosen]).mean()))
+        return Measured(mean, mean * total_error(a - b for a, b in zip(ours, theirs, strict=True)))
+
     def ratios(self, other: "Result") -> list[Measured]:
         """Of the resolutions, at each energy. Both must come from the same test events."""
-        return [
-            paired_ratio(a, b, self.estimates[a.energy].energy, other.estimates[a.energy].energy)
-            for a, b in zip(self.points, other.points, strict=True)
-        ]
+        return [self._ratio(other, row) for row in np.eye(len(self.points), dtype=bool)]
 
     def mean_ratio(self, other: "Result") -> Measured:
         """The geometric mean of the ratios over the test energies."""
-        ratios = np.array([ratio for ratio in self.ratios(other) if not ratio.failed])
-        if not len(ratios):
-            return FAILED
-        mean = float(np.exp(np.log(ratios[:, 0]).mean()))
-        return Measured(mean, mean * float(np.linalg.norm(ratios[:, 1] / ratios[:, 0])) / len(ratios))
+        return self._ratio(other, np.ones(len(self.points), bool))
 
 
 def to_csv(results: Sequence[Result]) -> str:

@@ -4,6 +4,8 @@ It honours ddsim's usual flags, and adds those that start with ``--calograin.``.
 DDSim and the plugins installed beside it, so it also works where the Python package is absent.
 """
 
+from __future__ import annotations
+
 import argparse
 import inspect
 import json
@@ -47,10 +49,8 @@ class CalograinOptions(ConfigHelper):
 class AnySeed(Random):
     """Geant4's default engine refuses the seed 0. Every event reseeds it, so what it starts from does not matter."""
 
-    seed: Any
-
     def initialize(self, *arguments: Any) -> Any:
-        if str(self.seed) != "0":
+        if str(vars(self)["seed"]) != "0":
             return super().initialize(*arguments)
         self.seed = 1
         generator = super().initialize(*arguments)
