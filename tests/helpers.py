@@ -47,10 +47,20 @@ def refusal(*arguments, **options):
     return result.stderr
 
 
-def steered(compact, output, *flags, run=succeed):
+def steered(compact, output, *flags, run=succeed, **environment):
     """Plain ddsim with our steering file, and nothing sourced."""
     clean = {name: os.environ[name] for name in ("HOME", "PATH", "CALOGRAIN_CACHE") if name in os.environ}
-    return run(*ddsim(), "--steeringFile", paths.STEERING, "--compactFile", compact, "-O", output, *flags, env=clean)
+    files = "--steeringFile", paths.STEERING, "--compactFile", compact, "-O", output
+    return run(*ddsim(), *files, *flags, env=clean | environment)
+
+
+def cmake_build(project, build):
+    tools = Path(sys.prefix) / "bin"
+    options = [f"-DCMAKE_PREFIX_PATH={paths.NATIVE};{sys.prefix}", "-DCMAKE_BUILD_TYPE=Release"]
+    options += [f"-DCMAKE_C_COMPILER={tools}/cc", f"-DCMAKE_CXX_COMPILER={tools}/c++"]
+    succeed(tools / "cmake", "-S", TESTS / project, "-B", build, *options)
+    succeed(tools / "cmake", "--build", build)
+    return build
 
 
 def edited_geometry(name, folder, *replacements):

@@ -9,7 +9,7 @@ from calograin.errors import UserError
 from calograin.processes import dd4hep_environment
 from calograin.simulation.describe import describe_geometry
 from calograin.simulation.job import ddsim
-from helpers import edited_geometry, read_hits, steered, succeed
+from helpers import cmake_build, edited_geometry, read_hits, steered, succeed
 
 
 @pytest.mark.parametrize(
@@ -74,55 +74,26 @@ def test_the_fingerprint_follows_the_geometry_and_not_the_text(tmp_path):
     )
 
 
-def real_cells(folder, size, width=20, layers=12):
-    """A short SiW stack whose cells are volumes, so that Geant4 ends a step at every cell edge."""
-    count = width // size
-    slices = [("Tungsten", 0.7), ("CarbonFibre", 1.5), ("Copper", 0.1), ("Air", 0.1), ("plane", 0.75)]
-    slices += [("Air", 0.1), ("Copper", 0.1), ("PCB", 1.7)]
-
-    def box(name, material, x, y, z, inside="", extra=""):
-        shape = f'<shape type="Box" dx="{x / 2}*mm" dy="{y / 2}*mm" dz="{z / 2}*mm"/>'
-        return f'<volume name="{name}" material="{material}" {extra}>{shape}{inside}</volume>'
-
-    def place(name, axis, at, field=None, value=None):
-        label = f'<physvolid name="{field}" value="{value}"/>' if field else ""
-        return f'<physvol volume="{name}"><position {axis}="{at}*mm"/>{label}</physvol>'
-
-    def row(name, axis):
-        return "".join(place(name, axis, (i + 0.5) * size - width / 2, axis, i) for i in range(count))
-
-    centres = np.cumsum([t for _, t in slices]) - np.array([t for _, t in slices]) / 2 - 5.05 / 2
-    names = ["plane" if material == "plane" else f"slice{i}" for i, (material, _) in enumerate(slices)]
-    volumes = [
-        box("cell", "Silicon", size, size, 0.75, extra='sensitive="true"'),
-        box("row", "Silicon", width, size, 0.75, row("cell", "x")),
-        box("plane", "Silicon", width, width, 0.75, row("row", "y")),
-        *(box(name, m, width, width, t) for name, (m, t) in zip(names, slices, strict=True) if name != "plane"),
-        box("layer", "Air", width, width, 5.05, "".join(place(n, "z", z) for n, z in zip(names, centres, strict=True))),
-    ]
-    stack = "".join(place("layer", "z", 10 + 5.05 * (i + 0.5), "layer", i) for i in range(layers))
-    text = paths.GEOMETRIES["siw"].read_text()
-    detector = f"""<detector id="1" name="Ecal" type="DD4hep_VolumeAssembly" readout="EcalHits"
-        sensitive="calorimeter"><envelope type="Assembly"/>{"".join(volumes)}{stack}</detector>"""
-    return edited_geometry(
-        "siw",
-        folder,
-        (text[text.index("<detector id") : text.index("</detectors>")], detector),
-        (text[text.index("<segmentation") : text.index("<id>")], ""),
-    )
+@pytest.fixture(scope="module")
+def real_cells_plugin(tmp_path_factory):
+    return cmake_build("real_cells", tmp_path_factory.mktemp("real_cells"))
 
 
-def hits_per_event(compact, folder, events, *flags):
+def hits_per_event(compact, events, *flags, **environment):
     gun = ["--gun.particle", "e-", "--gun.energy", "1*GeV", "-N", events, "--random.seed", 5]
-    steered(compact, folder / "out.root", *gun, *flags)
-    return np.count_nonzero(read_hits(folder / "out.root").energy > 22.8e-6) / events
+    steered(compact, compact.with_suffix(".root"), *gun, *flags, **environment)
+    return np.count_nonzero(read_hits(compact.with_suffix(".root")).energy > 22.8e-6) / events
 
 
 @pytest.mark.parametrize("size", [1, 5])
-def test_shared_steps_count_hits_as_real_cells_do(tmp_path, size):
-    truth = hits_per_event(real_cells(tmp_path, size), tmp_path, 16_000)
-    changes = ('"120"', '"12"'), ('"200*mm"', '"20*mm"'), ('"cell_size" value="1*mm"', f'"cell_size" value="{size}*mm"')
-    segmented = edited_geometry("siw", tmp_path, *changes)
-    assert hits_per_event(segmented, tmp_path, 16_000) == pytest.approx(truth, rel=0.015)
+def test_shared_steps_count_hits_as_real_cells_do(tmp_path, real_cells_plugin, size):
+    short = ('"120"', '"12"'), ('"200*mm"', '"20*mm"'), ('"cell_size" value="1*mm"', f'"cell_size" value="{size}*mm"')
+    midpoint = "--action.calo", "Geant4CalorimeterAction"
+    real = ("calograin_LayeredStack", "RealCells"), ("CartesianGridXY", "NoSegmentation")
+    compact = edited_geometry("siw", tmp_path, *short, *real)
+    truth = hits_per_event(compact, 16_000, *midpoint, LD_LIBRARY_PATH=str(real_cells_plugin))
+
+    compact = edited_geometry("siw", tmp_path, *short)
+    assert hits_per_event(compact, 16_000) == pytest.approx(truth, rel=0.015)
     if size == 1:
-        assert hits_per_event(segmented, tmp_path, 2000, "--action.calo", "Geant4CalorimeterAction") < 0.95 * truth
+        assert hits_per_event(compact, 2000, *midpoint) < 0.95 * truth

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from calograin import paths
 from calograin.deploy.card import describe_input, with_card
 from calograin.deploy.graph import with_merging
 from calograin.deploy.infer import OUT_OF_RANGE, infer_file
@@ -18,8 +17,8 @@ from calograin.readout.steps import Bin, Group, Keep, Select
 from helpers import (
     BASELINE,
     CALOGRAIN,
-    TESTS,
     calograin,
+    cmake_build,
     execute,
     make_events,
     read_column,
@@ -44,10 +43,7 @@ def default_model(study_run):
 @pytest.fixture(scope="session")
 def consumer(tmp_path_factory):
     """Runs the C++ library, in a program built against its installed CMake config."""
-    build, tools = tmp_path_factory.mktemp("consumer"), Path(sys.prefix) / "bin"
-    options = [f"-DCMAKE_PREFIX_PATH={paths.NATIVE};{sys.prefix}", f"-DCMAKE_CXX_COMPILER={tools}/c++"]
-    succeed(tools / "cmake", "-S", TESTS / "consumer", "-B", build, *options)
-    succeed(tools / "cmake", "--build", build)
+    build = cmake_build("consumer", tmp_path_factory.mktemp("consumer"))
 
     def run(model, path, events=None, **changes):
         hits = read_hits(path)

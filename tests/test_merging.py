@@ -11,7 +11,18 @@ from calograin.readout.design import make_rule
 from calograin.readout.readout import Collection, Readout, Rule
 from calograin.readout.steps import Bin, Group, Keep, Select
 from calograin.study.design import ReadoutSettings
-from helpers import BASELINE, as_table, calograin, documented, make_events, read_hits, refusal, succeed
+from helpers import (
+    BASELINE,
+    as_table,
+    calograin,
+    documented,
+    edited_geometry,
+    make_events,
+    read_hits,
+    refusal,
+    steered,
+    succeed,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -188,3 +199,25 @@ def test_the_documented_python_example(photons, tmp_path):
     size, *means = succeed(sys.executable, "-c", *documented("python", "readout.md"), cwd=tmp_path).splitlines()
     assert size.startswith("48,000 channels")
     assert float(means[0]) == pytest.approx(0.755 / 4, rel=0.06)
+
+
+def test_merged_cells_are_those_of_a_direct_simulation(photons, tmp_path):
+    """Cells do not affect the tracking, so the same seed gives the same showers, and the closure is hit by hit."""
+    coarse = edited_geometry("siw", tmp_path, ('"cell_size" value="1*mm"', '"cell_size" value="5*mm"'))
+    steered(
+        coarse,
+        tmp_path / "direct.root",
+        "--gun.particle",
+        "gamma",
+        "--gun.energy",
+        "10*GeV",
+        "-N",
+        60,
+        "--random.seed",
+        1,
+    )
+    calograin("merge", photons, "-o", tmp_path / "merged.root", "--cell-size", "5mm")
+    direct, summed = read_hits(tmp_path / "direct.root"), read_hits(tmp_path / "merged.root")
+    assert as_table(summed) == pytest.approx(as_table(direct), rel=1e-5)
+    first, second = (hits.position[np.argsort(hits.cell_id)] for hits in (direct, summed))
+    np.testing.assert_allclose(first, second, atol=1e-4)
