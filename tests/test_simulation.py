@@ -16,7 +16,17 @@ from calograin.simulation.run import simulate
 from calograin.study.design import ReadoutSettings
 from calograin.study.schema import Beam
 from calograin.workflow.validation import validate_simulation
-from helpers import as_table, calograin, edited_geometry, execute, read_hits, read_primaries, refusal, steered
+from helpers import (
+    as_table,
+    calograin,
+    edited_geometry,
+    execute,
+    read_column,
+    read_hits,
+    read_primaries,
+    refusal,
+    steered,
+)
 
 SIW = paths.GEOMETRIES["siw"]
 SID = Path(sys.prefix) / "DDDetectors/compact/SiD.xml"
@@ -94,7 +104,19 @@ def test_ddsims_own_output_still_works(tmp_path):
     steered(SIW, tmp_path / "native.root", "--gun.energy", "1*GeV", "-N", 2, "--outputConfig.forceDD4HEP")
     with uproot.open(tmp_path / "native.root") as file:
         assert file["EVENT"].num_entries == 2
-        assert "EcalHits" in file["EVENT"].keys()  # noqa: SIM118
+        assert file["EVENT/EcalHits"].uncompressed_bytes > 20_000
+
+
+def test_time_bins_hold_what_ddsims_own_action_puts_in_them(pions, tmp_path):
+    def binned(*flags):
+        gun = ["--gun.particle", "pi+", "--gun.energy", "5*GeV", "-N", 5, "--random.seed", 1]
+        options = ["--calograin.tracking", "geant4", "--calograin.timeEdges", "10*ns", "100*ns"]
+        steered(paths.GEOMETRIES["pbwo4"], tmp_path / "out.root", *gun, *options, *flags)
+        time, energy = (read_column(tmp_path / "out.root", f"HcalHitsContributions.{m}") for m in ("time", "energy"))
+        return np.bincount(np.digitize(time, [10, 100]), energy)
+
+    np.testing.assert_allclose(binned(), binned("--action.calo", "Geant4ScintillatorCalorimeterAction"), rtol=0.02)
+    assert len(read_column(pions, "HcalHitsContributions.energy")) > 1.1 * len(read_hits(pions).energy)
 
 
 @pytest.mark.parametrize(

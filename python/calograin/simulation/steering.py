@@ -197,10 +197,25 @@ def add_output(sim: Any, first_event: int, time_edges: list[float]) -> None:
     DDG4.Kernel().eventAction().add(output)
 
     # Only the primaries and the calorimeter hits are written, so nothing else need be followed.
-    sim.action.tracker = "Geant4VoidSensitiveAction"
     sim.part.userParticleHandler = ""
     sim.part.saveProcesses = []
     sim.part.minimalKineticEnergy = 1e30
+
+
+def configure_sensitive_actions(time_edges: list[float], publish: bool) -> None:
+    """ddsim has read `action.calo` by now, and would give its parameters to no readout of several collections."""
+    import DDG4
+
+    make_actions = DDG4.Geant4.setupDetector
+
+    def make_and_configure(geant4: Any, name: str, action: Any, collections: Any = None) -> Any:
+        sequence, made = make_actions(geant4, name, action, collections)
+        if (action if isinstance(action, str) else action[0]) == SENSITIVE_ACTION:
+            for each in made if isinstance(made, list) else [made]:
+                each.TimeEdges, each.Publish = time_edges, publish
+        return sequence, made
+
+    DDG4.Geant4.setupDetector = make_and_configure
 
 
 def set_up(sim: Any) -> None:
@@ -232,8 +247,7 @@ def set_up(sim: Any) -> None:
     else:
         config._userPlugin = None
         config.initialize(sim, DDG4.Geant4(kernel))
-    if sim.action.calo == SENSITIVE_ACTION:
-        sim.action.calo = (SENSITIVE_ACTION, {"TimeEdges": time_edges, "Publish": not own_output})
+    configure_sensitive_actions(time_edges, publish=not own_output)
     if sim.enableGun:
         sim.enableGun = False
         sim.inputConfig.userInputPlugin = make_gun
