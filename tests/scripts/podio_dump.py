@@ -19,7 +19,8 @@ collections = {}
 for frame in reader.get("events"):
     for name in frame.getAvailableCollections():
         collection = frame.get(name)
-        members = MEMBERS[str(collection.getValueTypeName()).removeprefix("edm4hep::")]
+        members = MEMBERS[collection.getValueTypeName().data().removeprefix("edm4hep::")]
         collections.setdefault(name, []).extend(map(members, collection))
 metadata = reader.get("metadata")[0]
-print(json.dumps({"collections": collections, "metadata": {k: metadata.get_parameter(k) for k in metadata.parameters}}))
+parameters = {str(key): metadata.get_parameter(key) for key in metadata.parameters}
+print(json.dumps({"collections": collections, "metadata": parameters}, default=str))

@@ -23,10 +23,10 @@ CLD_ENCODING = "system:0:5,side:5:2,module:7:8,stave:15:4,layer:19:9,submodule:2
 recalibrate = CalograinRecalibrate(
     "Calograin",
     Model=options.model,
-    Clusters=options.clusters,
+    Clusters=[options.clusters],
     Hits=options.hits,
     Encodings=dict.fromkeys(["ECALBarrel", "ECALEndcap", "HCALBarrel", "HCALEndcap"], CLD_ENCODING),
-    Output="CalograinClusters",
+    Output=["CalograinClusters"],
 )
 
 IOSvc(Input=options.input, Output=options.output)
