@@ -30,9 +30,13 @@ def native_program(name: str) -> Path:
 
 
 def dd4hep_environment() -> dict[str, str]:
-    """The environment in which DD4hep finds its plugins and ours, whether or not anything was sourced."""
-    folders = [str(PLUGINS), os.environ.get("LD_LIBRARY_PATH"), str(Path(sys.prefix) / "lib")]
-    return {"DD4hepINSTALL": sys.prefix, **os.environ, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders))}
+    """Where DD4hep finds its plugins and ours, and ROOT its compiler, whether or not anything was sourced."""
+    search = {
+        "LD_LIBRARY_PATH": [str(PLUGINS), os.environ.get("LD_LIBRARY_PATH"), str(Path(sys.prefix) / "lib")],
+        "PATH": [os.environ.get("PATH"), str(Path(sys.prefix) / "bin")],
+    }
+    joined = {name: os.pathsep.join(filter(None, folders)) for name, folders in search.items()}
+    return {"DD4hepINSTALL": sys.prefix, **os.environ, **joined}
 
 
 def end_with_parent(how: signal.Signals = signal.SIGKILL) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from calograin.edm.reader import EventFile
 from calograin.edm.writer import metadata, new_event_file, write
 from calograin.errors import UserError
-from calograin.processes import child
+from calograin.processes import child, dd4hep_environment
 from calograin.simulation.check import find_fault
 from calograin.simulation.job import Job
 from calograin.simulation.log import events_done, first_error
@@ -33,7 +33,12 @@ def simulate(job: Job, output: Path, jobs: int = 1, progress: Callable[[int], No
         logs = [file.with_suffix(".log") for file in files]
         running = {
             index: stack.enter_context(
-                child(part.command(file), stdout=stack.enter_context(log.open("wb")), stderr=subprocess.STDOUT)
+                child(
+                    part.command(file),
+                    stdout=stack.enter_context(log.open("wb")),
+                    stderr=subprocess.STDOUT,
+                    env=dd4hep_environment(),
+                )
             )
             for index, (part, file, log) in enumerate(zip(parts, files, logs, strict=True))
         }
