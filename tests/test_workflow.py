@@ -85,10 +85,13 @@ def wait_for(condition, seconds=90):
 def test_an_interrupted_study_leaves_no_process_and_no_partial_sample(tmp_path, how):
     (tmp_path / "study.toml").write_text(STUDY.replace("events = 150", "events = 10_000"))
     folder, command = tmp_path / "run", ["run", tmp_path / "study.toml", "-o", tmp_path / "run"]
-    with subprocess.Popen([*CALOGRAIN, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    # A shell's background jobs inherit an ignored SIGINT.
+    with subprocess.Popen(["env", "--default-signal=INT", *CALOGRAIN, *command], **quiet) as process:
         wait_for(lambda: any(folder.glob("samples/*/0.part.root")))
         assert "Another calograin is running" in refusal(*command)
         process.send_signal(how)
+        assert process.wait(timeout=30) != 0
     wait_for(lambda: not processes_in(folder), 10)
     assert all(summarise(path)["events"] for path in folder.glob("samples/*"))
 

@@ -44,7 +44,9 @@ void compare(const char* model, std::int64_t count, int calls) {
   const calograin::Estimator estimator(
       model, {{.name = "Hits", .encoding = "system:8,layer:12,x:32:-16,y:-16", .merged = true}});
   const Ort::Env environment;
-  Ort::Session session(environment, model, Ort::SessionOptions().SetIntraOpNumThreads(1).SetInterOpNumThreads(1));
+  Ort::SessionOptions options;
+  options.SetIntraOpNumThreads(1).SetInterOpNumThreads(1);
+  Ort::Session session(environment, model, options);
   const auto memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeCPU);
   bool merged = true;
   const std::int64_t one = 1, by3[] = {count, 3}, by4[] = {count, 4};
@@ -59,7 +61,7 @@ void compare(const char* model, std::int64_t count, int calls) {
   constexpr int turns = 100;
   double bare = 0, library = 0, early = 0;
   for (int turn = 0; turn < turns; ++turn) {
-    bare += microseconds(10, [&] { session.Run(Ort::RunOptions{nullptr}, inputs, tensors, 4, outputs, 2); });
+    bare += microseconds(calls / turns, [&] { session.Run(Ort::RunOptions{nullptr}, inputs, tensors, 4, outputs, 2); });
     library += microseconds(calls / turns, [&] { estimator(hits); });
     early = turn == 0 ? peakMegabytes() : early;
   }
