@@ -92,7 +92,7 @@ def main() -> None:
             job = replace(job, fast=case.fast, ddsim_options=options)
             build = ""
             if case.fast:
-                usage = measure(replace(job, events=1).command(folder / "first.root"), folder / "log")
+                usage = measure(replace(job, events=1).command(job.geometry, folder / "first.root"), folder / "log")
                 build = f"{usage.cpu_seconds:.0f} s"
             stock, stock_size, _ = cost(stock_command, replace(job, events=case.stock_events), folder)
             ours, size, peak = cost(Job.command, job, folder)

@@ -94,6 +94,21 @@ namespace {
     }
   }
 
+  /// Each layer's absorber, which is its heaviest slice, with the depth of the layer's end.
+  json absorbers(const StackLayout& layout) {
+    json layers = json::array();
+    for (const auto& slab : layout.slabs) {
+      const double litres = 4 * layout.halfX * layout.halfY * (slab.zHigh - slab.zLow) / 1e6;
+      const double kg = litres * slab.material.density();
+      json& layer = layers[slab.layer];
+      if (layer.is_null() || kg > layer["kg"].get<double>()) {
+        layer = {{"material", slab.material.name()}, {"kg", kg}};
+      }
+      layer["end"] = slab.zHigh - layout.slabs.front().zLow;
+    }
+    return layers;
+  }
+
   /// A few figures that tell one calorimeter from another. A model refuses hits whose outline is not its own.
   std::string outline(const std::vector<GridAxis>& axes, const json& sensors) {
     std::string text = std::format("{} sensors in ", sensors.size());
@@ -120,6 +135,7 @@ namespace {
     const bool located = !axes.empty() && list.sensors.size() <= maxSensors;
     if (layout != nullptr && located) {
       addDepths(*layout, list.sensors);
+      result["absorbers"] = absorbers(*layout);
     }
     result["sensors"] = located ? list.sensors : json::array();
     if (located) {

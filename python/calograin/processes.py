@@ -39,15 +39,22 @@ def dd4hep_environment() -> dict[str, str]:
     return {"DD4hepINSTALL": sys.prefix, **os.environ, **joined}
 
 
-def end_with_parent(how: signal.Signals = signal.SIGKILL) -> None:
+def end_with_parent(how: signal.Signals) -> None:
     _prctl(_PR_SET_PDEATHSIG, how)
 
 
 @contextmanager
-def child(command: Sequence[str | Path], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+def child(
+    command: Sequence[str | Path], if_orphaned: signal.Signals = signal.SIGKILL, **options: Any
+) -> Iterator["subprocess.Popen[bytes]"]:
     """Start a process that outlives neither the block nor this process, even if that is killed."""
+
+    def prepare() -> None:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs inherit an ignored one.
+        end_with_parent(if_orphaned)
+
     options.setdefault("stdin", subprocess.DEVNULL)
-    process = subprocess.Popen(command, preexec_fn=end_with_parent, **options)
+    process = subprocess.Popen(command, preexec_fn=prepare, **options)
     try:
         yield process
     finally:

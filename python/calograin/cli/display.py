@@ -1,5 +1,7 @@
 """What the commands print."""
 
+import os
+import shutil
 import sys
 import time
 from collections import Counter
@@ -9,9 +11,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rich.filesize import decimal
+
 if TYPE_CHECKING:
     from calograin.evaluation.samples import Comparison
     from calograin.readout.readout import Readout
+    from calograin.workflow.pilot import Estimate
     from calograin.workflow.plan import Plan
 
 LOG_SECONDS = 15
@@ -79,6 +84,28 @@ def show_plan(plan: "Plan") -> None:
     pending = plan.pending()
     steps = ", ".join(f"{count} {kind}" for kind, count in Counter(task.kind for task in pending).items())
     print(f"Steps to do: {steps or 'none'}", flush=True)
+
+
+def _duration(seconds: float) -> str:
+    return (
+        f"{seconds / 3600:.1f} h"
+        if seconds > 5400
+        else f"{seconds / 60:.0f} min"
+        if seconds > 90
+        else f"{seconds:.0f} s"
+    )
+
+
+def show_estimate(estimate: "Estimate", jobs: int | None, folder: Path) -> None:
+    if not (total := sum(estimate.core_seconds.values())):
+        return
+    cores = jobs or len(os.sched_getaffinity(0))
+    parts = ", ".join(f"{kind} {_duration(seconds)}" for kind, seconds in estimate.core_seconds.items())
+    print(f"Time: about {_duration(total / cores)} on {cores} core{'s' * (cores > 1)}. On one: {parts}")
+    free = shutil.disk_usage(
+        next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    ).free
+    print(f"Disk: about {decimal(int(estimate.disk_bytes))}, with {decimal(free)} free")
 
 
 def show_comparison(comparison: "Comparison", page: Path) -> None:

@@ -28,20 +28,23 @@ def run(
     output: Annotated[Path | None, Option("-o", "--output", help="The run folder. [default: runs/STUDY]")] = None,
     jobs: Annotated[int | None, Option(min=1, help="Jobs at once. [default: all cores]")] = None,
     executor: Annotated[str, Option(help="A Snakemake executor, such as slurm or htcondor.")] = "local",
-    dry_run: Annotated[bool, Option("--dry-run", help="Check the study and list the work, but do none.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check the study, and estimate its time and disk.")] = False,
 ) -> None:
     """Run a study, or whatever is still missing of it."""
-    from calograin.cli.display import progress_bar, show_plan
+    from calograin.cli.display import progress_bar, show_estimate, show_plan
+    from calograin.workflow.pilot import estimate
     from calograin.workflow.plan import make_plan
     from calograin.workflow.run import run_plan
 
     path = paths.resolve(study, paths.STUDIES, "study")
     plan = make_plan(path, output or Path("runs") / path.stem)
     show_plan(plan)
-    if not dry_run:
+    if dry_run:
+        show_estimate(estimate(plan), jobs, plan.folder.path)
+    else:
         with progress_bar(path.stem) as advance:
             run_plan(plan, jobs, executor, advance)
-        print(f"The report is {plan.folder / 'report.html'}")
+        print(f"The report is {plan.folder.path / 'report.html'}")
 
 
 @app.command()

@@ -3,13 +3,38 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, ValidationError
+
+from calograin.errors import UserError
 from calograin.estimators.inputs import Roles
 from calograin.readout.readout import Readout, Rule
 
 KEY = "calograin"
 FORMAT = 1
+
+
+class _Input(BaseModel):
+    name: str
+    clusters: str | None
+    encoding: str | None
+    fields: list[str]
+    calorimeter: str | None
+    history: list[dict[str, Any]]
+    rule: dict[str, Any]
+    description: str
+
+
+class _Card(BaseModel):
+    """What inference relies on."""
+
+    estimator: str
+    design: str
+    collections: list[_Input]
+    energy_range_gev: tuple[float, float]
+    provenance: dict[str, Any]
 
 
 def describe_input(readout: Readout, roles: Roles) -> dict[str, Any]:
@@ -53,6 +78,17 @@ def make_card(
         "performance": [],
         "provenance": provenance,
     }
+
+
+def read_card(text: str, path: Path) -> dict[str, Any]:
+    try:
+        card = json.loads(text)
+        if card["format"] > FORMAT:
+            raise UserError(f"{path} has format {card['format']}, and this calograin reads up to {FORMAT}. Upgrade.")
+        _Card.model_validate(card)
+    except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
+        raise UserError(f"The metadata of {path} is damaged. Take the model from its run folder again.") from error
+    return card
 
 
 def with_card(model: bytes, card: dict[str, Any]) -> bytes:

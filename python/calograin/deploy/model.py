@@ -1,6 +1,5 @@
 """Running an exported model, with onnxruntime alone."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from calograin.deploy.card import FORMAT, KEY
+from calograin.deploy.card import KEY, read_card
 from calograin.edm.encoding import Encoding
 from calograin.edm.events import Hits
 from calograin.errors import UserError
@@ -33,11 +32,7 @@ class Model:
         stored = self._session.get_modelmeta().custom_metadata_map
         if KEY not in stored:
             raise UserError(f"{path} was not made by calograin. Take a model from a run folder's models/.")
-        self.card: dict[str, Any] = json.loads(stored[KEY])
-        if self.card["format"] > FORMAT:
-            raise UserError(
-                f"{path} has format {self.card['format']}, and this calograin reads up to {FORMAT}. Upgrade."
-            )
+        self.card = read_card(stored[KEY], path)
 
     def __call__(
         self, collections: Sequence[Hits], encodings: Sequence[Encoding | None], merged: bool = True

@@ -23,6 +23,16 @@ class GridAxis:
 
 
 @dataclass(frozen=True)
+class Absorber:
+    """A layer's heaviest slice."""
+
+    material: str
+    kg: float
+    end: float
+    """The depth of the layer's end, in mm."""
+
+
+@dataclass(frozen=True)
 class Calorimeter:
     """One collection's sensors, which are its sensitive volumes. There are none unless its grid is Cartesian."""
 
@@ -42,6 +52,8 @@ class Calorimeter:
     """Shape (sensors, 3): in a stack, the mm, X0 and λ up to the end of each sensor's layer."""
     unsaturated: tuple[str, ...]
     """Scintillators that have no Birks constant."""
+    absorbers: tuple[Absorber, ...] = ()
+    """In a stack, one for each layer."""
 
     @classmethod
     def from_json(cls, description: dict[str, Any]) -> "Calorimeter":
@@ -61,6 +73,7 @@ class Calorimeter:
             all(sensor["box"] for sensor in sensors),
             column("depth", 3) if sensors and all("depth" in sensor for sensor in sensors) else None,
             tuple(description["unsaturated"]),
+            tuple(Absorber(**layer) for layer in description.get("absorbers", ())),
         )
 
     @property

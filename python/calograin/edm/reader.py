@@ -29,6 +29,7 @@ SAMPLE_FORMAT = 1
 HIT_TYPES = ("SimCalorimeterHit", "CalorimeterHit")
 CHUNK_ITEMS = 2_000_000
 CHUNK_EVENTS = 20_000
+MAX_HITS_PER_EVENT = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -197,6 +198,11 @@ class EventFile:
     def _hits(self, request: Request, start: int, stop: int) -> Hits:
         name = request.name
         offsets, energy = self._tree.flat(f"{name}.energy", start, stop)
+        if (counts := np.diff(offsets)).max() > MAX_HITS_PER_EVENT:
+            raise UserError(
+                f"{name} has {counts.max():,} hits in event {start + counts.argmax()} of {self.path}, and the limit is "
+                f"{MAX_HITS_PER_EVENT:,}. Use coarser cells."
+            )
         if not np.isfinite(energy).all():
             event = start + owners(offsets)[np.argmin(np.isfinite(energy))]
             raise UserError(f"{name} has a non-finite energy in event {event} of {self.path}. Fix what wrote it.")

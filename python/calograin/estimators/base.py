@@ -28,12 +28,20 @@ class Estimator(ABC):
         """`schedule` scales the number of epochs."""
         self.layout = layout
         self.schedule = schedule
+        self.batch_events = 16
+        """How many events fit in memory together."""
 
     @abstractmethod
     def fit(self, sample: Sample) -> History: ...
 
     @abstractmethod
     def __call__(self, hits: HitBatch) -> tuple[Tensor, Tensor]: ...
+
+    def estimate(self, sample: Sample) -> tuple[Array, Array]:
+        """Shape (2, events): the energies and their uncertainties. Then the true energies."""
+        chunks = feature_chunks(lambda hits: tf.stack(self(hits), axis=1), sample, events=self.batch_events)
+        outputs, truth = zip(*chunks, strict=True)
+        return np.concatenate(outputs).T, np.concatenate(truth)
 
     def epochs(self, full: int) -> int:
         return max(1, round(full * self.schedule))
@@ -70,8 +78,10 @@ class Spread:
             terms = nnls(basis / variance[:, None], squares / variance)[0]
             terms[0] = max(terms[0], 1e-4 * truth.min() ** 2, 1e-12)
             variance = basis @ terms
-        self._terms = terms.tolist()
+        # No estimate, not even that of an empty event, is more certain than one at the lowest training energy.
+        self._terms, self._floor = terms.tolist(), float(np.quantile(variance, 0.002))
 
     def __call__(self, energy: Tensor) -> Tensor:
         a, b, c = self._terms
-        return (a + b * energy + c * energy * energy) ** 0.5
+        variance = a + b * energy + c * energy * energy
+        return (np.maximum if isinstance(energy, np.ndarray) else tf.maximum)(variance, self._floor) ** 0.5

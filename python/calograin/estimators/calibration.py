@@ -1,7 +1,8 @@
-"""Making an estimate right on average at each true energy."""
+"""Making an estimate, and its uncertainty, right on average at each true energy."""
 
 import numpy as np
 import tensorflow as tf
+from scipy.optimize import least_squares
 
 from calograin.estimators.base import Array
 from calograin.estimators.tensors import Tensor, hats, log_fraction
@@ -37,3 +38,32 @@ class Calibration:
 
     def __call__(self, estimate: Tensor) -> Tensor:
         return estimate * tf.reduce_sum(self._hats(estimate) * self._factors, axis=-1)
+
+
+class PullScale:
+    """A smooth factor on uncertainties, fitted so that the pulls at each true energy have unit width.
+
+    It must be a function of the estimate. With few hits that is far from the true energy, so the two are kept apart.
+    """
+
+    KNOTS = 12
+    MOST_PULL = 8
+
+    def __init__(self, estimate: Array, truth: Array, width: Array) -> None:
+        self._span = energy_span(truth)
+        by_truth, by_estimate = (self._hats(x.astype(np.float32)).numpy().astype(float) for x in (truth, estimate))
+        squares = np.minimum(((estimate - truth) / width) ** 2, self.MOST_PULL**2)
+        # Each row is the mean squared pull around one true energy, in units of its standard error.
+        rows = (by_truth / np.sqrt(2 * (by_truth**2).sum(axis=0) + 1e-9)).T
+        response, common = rows @ (by_estimate * squares[:, None]), np.log(squares.mean() + 1e-12) / 2
+
+        def residuals(logs: Array) -> Array:
+            return np.concatenate([response @ np.exp(-2 * logs) - rows.sum(axis=1), np.diff(logs) / 0.15])
+
+        self._precisions = np.exp(-2 * least_squares(residuals, np.full(self.KNOTS, common)).x).astype(np.float32)
+
+    def _hats(self, energy: Tensor) -> Tensor:
+        return hats(log_fraction(energy, *self._span), self.KNOTS)
+
+    def __call__(self, estimate: Tensor) -> Tensor:
+        return tf.reduce_sum(self._hats(estimate) * self._precisions, axis=-1) ** -0.5

@@ -8,12 +8,12 @@ import tensorflow as tf
 
 from calograin.estimators import networks
 from calograin.estimators.base import Array, Estimator, History, Spread, feature_chunks
-from calograin.estimators.calibration import Calibration, energy_span
+from calograin.estimators.calibration import Calibration, PullScale
 from calograin.estimators.inputs import Sample, first_events
 from calograin.estimators.reweighting import Reweighting, Rows, smooth_precision
 from calograin.estimators.spectra import CONTEXT_KNOTS, CONTEXTS, ENERGY_KNOTS, PROFILE_KNOTS, Spectra
 from calograin.estimators.sums import Scale, Totals
-from calograin.estimators.tensors import HitBatch, Tensor, hats, log, log_fraction
+from calograin.estimators.tensors import HitBatch, Tensor, log
 
 SUM_KNOTS = 6
 HIDDEN = (64, 64)
@@ -24,7 +24,6 @@ RATE = 2e-3
 MOST_WIDTHS = 3.0
 """The network moves an estimate by at most this many of its uncertainties, so rare inputs give no wild answers."""
 MOST_LOG_WIDTH = 2.0
-PULL_KNOTS = 8
 TABLE_FLOATS = 2_000_000
 BLOCK_EVENTS = 5000
 
@@ -34,6 +33,7 @@ class Default(Estimator):
         example, example_truth = first_events(sample, 500_000)
         self._spectra = Spectra(self.layout, HitBatch.of(example))
         self._scale = Scale(Totals(self.layout)(HitBatch.of(example)).numpy(), example_truth)
+        self.batch_events = int(np.clip(TABLE_FLOATS // self._spectra.neighbours.size, 1, 1024))
 
         # Half precision halves the largest thing in memory, and its error is far below the fluctuations.
         blocks = [
@@ -55,15 +55,15 @@ class Default(Estimator):
         inside = total < self._reweighting.ceiling
         history = self._fit_network(features[inside], truth[inside])
         estimate, width = networks.in_blocks(lambda x: tf.stack(self._refine(x), axis=1), features).T
-        self._fit_calibration(estimate, width, truth)
+        estimate *= np.concatenate([np.diff(inputs.offsets) > 0 for inputs, _ in sample])
+        self._calibration = Calibration(estimate, truth, self._spread(truth))
+        self._pull_scale = PullScale(self._calibration(estimate).numpy(), truth, width)
         return history
 
     def _blocks(self, sample: Sample) -> Iterator[tuple[Array, Array]]:
         """The features, in blocks that are large enough for matrix products to be efficient."""
         pending: list[tuple[Array, Array]] = []
-        for chunk in feature_chunks(
-            self._spectra, sample, events=max(1, TABLE_FLOATS // self._spectra.neighbours.size)
-        ):
+        for chunk in feature_chunks(self._spectra, sample, events=self.batch_events):
             if sum(len(truth) for _, truth in pending) >= BLOCK_EVENTS:
                 yield np.concatenate([p[0] for p in pending]), np.concatenate([p[1] for p in pending])
                 pending = []
@@ -114,19 +114,9 @@ class Default(Estimator):
         width = self._spread(linear) * tf.exp(MOST_LOG_WIDTH * tf.tanh(output[:, 1] / MOST_LOG_WIDTH))
         return tf.nn.relu(linear + width * MOST_WIDTHS * tf.tanh(output[:, 0] / MOST_WIDTHS)), width
 
-    def _fit_calibration(self, estimate: Array, width: Array, truth: Array) -> None:
-        """Remove the bias at each true energy, and then scale the uncertainties so that pulls have unit width."""
-        self._calibration = Calibration(estimate, truth, self._spread(truth))
-        self._span = energy_span(truth)
-        pulls = np.clip((self._calibration(estimate).numpy() - truth) / width, -8, 8)
-        weights = hats(log_fraction(truth.astype(np.float32), *self._span), PULL_KNOTS).numpy()
-        # Ten events' worth of prior keeps a knot with few events near the common value.
-        self._pull_widths = np.sqrt((pulls**2 @ weights + 10 * np.mean(pulls**2)) / (weights.sum(axis=0) + 10))
-
     def __call__(self, hits: HitBatch) -> tuple[Tensor, Tensor]:
         features = self._spectra(hits)
         shares, total, summary = self._split(features)
         estimate, width = self._refine(self._network_features(self._reweighting(shares, total), total, summary))
-        energy = self._calibration(estimate) * tf.sign(tf.reduce_sum(features[:, :, 1], axis=1))
-        widths = hats(log_fraction(energy, *self._span), PULL_KNOTS) * self._pull_widths.astype(np.float32)
-        return energy, width * tf.reduce_sum(widths, axis=1)
+        energy = self._calibration(estimate * tf.sign(tf.reduce_sum(features[:, :, 1], axis=1)))
+        return energy, width * self._pull_scale(energy)

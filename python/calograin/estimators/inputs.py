@@ -96,6 +96,23 @@ Sample = Iterable[tuple[Inputs, NDArray[np.float64]]]
 """Chunks of events with their true energies in GeV. It is read several times, and never held whole."""
 
 
+@dataclass(frozen=True)
+class Part:
+    """Some of a sample's events. `chosen` has a flag for each from the start, and any beyond it are left out."""
+
+    sample: Sample
+    chosen: NDArray[np.bool_]
+
+    def __iter__(self) -> Iterator[tuple[Inputs, NDArray[np.float64]]]:
+        rest = self.chosen
+        for inputs, truth in self.sample:
+            events, rest = np.flatnonzero(rest[: len(truth)]), rest[len(truth) :]
+            if len(events):
+                yield (inputs, truth) if len(events) == len(truth) else (inputs.take(events), truth[events])
+            if not rest.any():
+                return
+
+
 def first_events(sample: Sample, hits: int) -> tuple[Inputs, NDArray[np.float64]]:
     """The start of a sample, up to the chunk that reaches so many hits."""
     chunks = []

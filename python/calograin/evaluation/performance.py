@@ -1,19 +1,20 @@
 """An estimator's bias and resolution on test events."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from calograin.evaluation import moments
+from calograin.evaluation.bootstrap import log_resolutions
 from calograin.evaluation.measured import FAILED, Measured
 from calograin.evaluation.moments import Sample
 from calograin.evaluation.peaks import PeakFit, gamma_fit, gauss_fit
-from calograin.evaluation.response import log_slopes
 
 BOOTSTRAPS = 50
 TAIL_WIDTHS = 3
+MOST_LOG_ERROR = 0.5
 
 
 @dataclass(frozen=True)
@@ -96,50 +97,29 @@ def tail_fraction(values: Sample) -> Measured:
     return Measured(count / len(values), float(np.sqrt(share * (1 - share) / len(values))))
 
 
-def log_influences(estimates: Mapping[float, Estimates], weights: Sample) -> list[Sample]:
-    """At each energy, each event's first-order effect on Σ weight * ln(resolution), through the width and the slope.
-
-    Two designs see the same showers, so subtracting their influences cancels what the showers do to both.
-    """
-    samples = [estimates[energy].energy for energy in sorted(estimates)]
-    slopes, gradients = _slopes(estimates)
-    used = weights != 0
-    by_mean = -(weights[used] / slopes[used]) @ gradients[used]
-    return [
-        factor * (values - values.mean()) + (weight * rms_influence(values) if weight else 0)
-        for values, weight, factor in zip(samples, weights, by_mean, strict=True)
-    ]
-
-
-def total_error(influences: Iterable[Sample]) -> float:
-    return float(np.sqrt(sum(each.var() / len(each) for each in influences)))
-
-
-def _slopes(estimates: Mapping[float, Estimates]) -> tuple[Sample, Sample]:
+def replicas(estimates: Mapping[float, Estimates]) -> Sample:
+    """ln(resolution) at each energy in rising order, for the sample and its bootstrap replicas. NaN where it fails."""
     energies = sorted(estimates)
-    return log_slopes(np.array(energies), *np.array([moments.mean(estimates[e].energy) for e in energies]).T)
+    logs = log_resolutions(energies, [estimates[energy].energy for energy in energies])
+    return np.where(logs[1:].std(axis=0) < MOST_LOG_ERROR, logs, np.nan)
 
 
 def evaluate(estimates: Mapping[float, Estimates]) -> list[Performance]:
     """The performance at each true energy, in rising order."""
     results = []
-    for index, (energy, slope) in enumerate(zip(sorted(estimates), _slopes(estimates)[0], strict=True)):
+    for energy, logs in zip(sorted(estimates), replicas(estimates).T, strict=True):
         sample = estimates[energy]
-        mean, rms = moments.mean(sample.energy), relative_rms(sample.energy)
-        resolution = FAILED
-        if slope > 0 and not rms.failed:
-            error = total_error(log_influences(estimates, np.eye(len(estimates))[index]))
-            resolution = Measured(rms.value / slope, error * rms.value / slope) if error < 0.5 else FAILED
+        mean, resolution = moments.mean(sample.energy), float(np.exp(logs[0]))
         results.append(
             Performance(
                 energy,
                 len(sample.energy),
                 int(sample.empty.sum()),
                 Measured(mean.value / energy - 1, mean.error / energy),
-                resolution,
+                Measured(resolution, resolution * float(logs[1:].std())),
                 gamma_fit(sample.energy),
                 gauss_fit(sample.energy),
-                rms,
+                relative_rms(sample.energy),
                 rms90(sample.energy),
                 tail_fraction(sample.energy),
                 moments.width((sample.energy - energy) / sample.uncertainty),

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calograin.edm.events import offsets_from
-from calograin.edm.geometry import Calorimeter
+from calograin.edm.geometry import Absorber, Calorimeter
 from calograin.errors import UserError
 from calograin.readout.cellmap import OVERFLOW, UNREAD, CellMap
 from calograin.readout.steps import Values
@@ -28,13 +28,25 @@ class Size:
     depth_mm: float | None = None
     depth_x0: float | None = None
     depth_lambda: float | None = None
+    absorbers: tuple[Absorber, ...] | None = None
+    """Those of the layers down to the last that is read."""
 
     @classmethod
     def total(cls, parts: Sequence["Size"]) -> "Size":
         """Of several collections. They may lie side by side or in a row, so their depths have no sum."""
         if len(parts) == 1:
             return parts[0]
-        return cls(sum(p.channels for p in parts), sum(p.sensor_area_m2 for p in parts), all(p.exact for p in parts))
+        absorbers = tuple(each for part in parts for each in part.absorbers or ())
+        return cls(
+            sum(part.channels for part in parts),
+            sum(part.sensor_area_m2 for part in parts),
+            all(part.exact for part in parts),
+            absorbers=absorbers if all(part.absorbers for part in parts) else None,
+        )
+
+    @property
+    def absorber_kg(self) -> float | None:
+        return sum(each.kg for each in self.absorbers) if self.absorbers else None
 
     def __str__(self) -> str:
         text = f"{'' if self.exact else 'at most '}{self.channels:,} channels, {self.sensor_area_m2:.4g} m² of sensors"
@@ -211,5 +223,8 @@ class Channels:
         layers = np.arange(len(self._read)) if geometry.depths is None else geometry.depths[self._read, 0]
         sensors = self._read[np.unique(np.column_stack([layers, self._owners]), axis=0, return_index=True)[1]]
         area = float(np.diff(geometry.extents[sensors, :2]).prod(axis=(1, 2)).sum()) / 1e6
-        depths = () if geometry.depths is None else geometry.depths[self._read].max(axis=0).tolist()
-        return Size(self.count, area, geometry.boxes, *depths)
+        if geometry.depths is None:
+            return Size(self.count, area, geometry.boxes)
+        mm, x0, interactions = geometry.depths[self._read].max(axis=0).tolist()
+        absorbers = tuple(each for each in geometry.absorbers if each.end <= mm * (1 + 1e-9))
+        return Size(self.count, area, geometry.boxes, mm, x0, interactions, absorbers or None)

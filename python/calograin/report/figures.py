@@ -29,30 +29,39 @@ def new_figure(
     return figure, axes
 
 
-def new_panels(count: int) -> tuple[Figure, list[Axes]]:
-    """Small plots, three to a row."""
-    rows = -(-count // 3)
-    figure, axes = new_figure(rows, 3, (10.8, 2.7 * rows))
+def new_panels(count: int, columns: int = 3, **options: Any) -> tuple[Figure, list[Axes]]:
+    """Small plots, in rows."""
+    rows = -(-count // columns)
+    figure, axes = new_figure(rows, columns, (10.8, 8.1 / columns * rows), **options)
     for spare in axes.flat[count:]:
         spare.set_visible(False)
     return figure, list(axes.flat[:count])
 
 
 def draw_points(
-    axes: Axes, x: Sequence[float], y: Sequence[Measured], index: int, label: str, scale: float = 1
+    axes: Axes, x: Sequence[float], y: Sequence[Measured], index: int, label: str, scale: float = 1, **style: Any
 ) -> None:
     """Points with error bars, in the style of a series' index. A failed figure is a gap."""
     values, errors = scale * np.array(y).T
-    style: dict[str, Any] = {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
+    style |= {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
     axes.errorbar(x, values, errors, label=label, markersize=4, linewidth=1, capsize=2, **style)
 
 
 def energy_axis(axes: Axes, energies: Sequence[float]) -> None:
     axes.set_xscale("log")
-    axes.set_xticks(energies[:: 1 + len(energies) // 13])
+    ticks, room = [energies[-1]], (energies[-1] / energies[0]) ** (1 / 16)
+    for energy in energies[-2::-1]:
+        ticks += [energy] if energy * room <= ticks[-1] else []
+    axes.set_xticks(ticks)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_xlabel("True energy [GeV]")
+
+
+def as_pdf(figure: Figure) -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="pdf", metadata={"CreationDate": None})
+    return picture.getvalue()
 
 
 def as_data_url(figure: Figure) -> str:

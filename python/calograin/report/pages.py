@@ -1,24 +1,37 @@
 """Self-contained HTML pages. Jinja escapes every value, so a user's text stays text."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 
-from calograin.evaluation.measured import Measured
-from calograin.evaluation.results import Result
+from calograin.evaluation.moments import Sample
+from calograin.evaluation.ranking import Ranking, judge
+from calograin.evaluation.recommendation import Recommendation
 from calograin.evaluation.samples import Comparison
-from calograin.report import plots
-from calograin.report.figures import as_data_url
+from calograin.report import design_plots, plots, shower
+from calograin.report.figures import as_data_url, as_pdf
+from calograin.study.schema import Study
 
-PREFERRED_ESTIMATORS = ("default", "dgcnn", "mlp", "compensation-cnn", "software-compensation", "sum-e")
-MOST_DETAILED_DESIGNS = 12
+MOST_CURVES = 8
+MOST_SHOWERS = 30
+MOST_DETAILED_DESIGNS = 6
 
 _templates = Environment(
     loader=PackageLoader("calograin.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
 _templates.filters["picture"] = as_data_url
-_templates.globals["plots"] = plots
+_templates.globals.update(plots=plots, design_plots=design_plots, shower=shower, judge=judge)
+
+
+class DesignFacts(NamedTuple):
+    rules: Sequence[str]
+    """Each collection's readout, in words."""
+    shower: Sample
+    """Shape (4, hits): x, y, z and the energy, for one test event."""
+    sample: str
+    """Equal for designs that read the same showers."""
 
 
 def comparison_section(comparison: Comparison) -> str:
@@ -30,51 +43,53 @@ def comparison_page(comparison: Comparison) -> str:
     return _templates.get_template("page.j2").render(title=title, body=comparison_section(comparison))
 
 
-def judge(ratio: Measured) -> str:
-    """A ratio of resolutions, in words. Within two standard errors it is no difference."""
-    if ratio.failed:
-        return "not measured"
-    if abs(ratio.value - 1) <= 2 * ratio.error:
-        return "indistinguishable"
-    return "better" if ratio.value < 1 else "worse"
+def _distinct(names: Sequence[str], designs: Mapping[str, DesignFacts]) -> list[str]:
+    """The first name of each readout. A scan's point may be another design."""
+    return list({(tuple(designs[name].rules), designs[name].sample): name for name in reversed(names)}.values())[::-1]
 
 
 def study_page(
-    title: str,
-    results: Sequence[Result],
-    rules: Mapping[str, Sequence[str]],
+    study: Study,
+    ranking: Ranking,
+    designs: Mapping[str, DesignFacts],
     facts: Mapping[str, Any],
     warnings: Sequence[str] = (),
     library_check: str | None = None,
-) -> str:
-    """`rules` describes each design's readout, `facts` is the provenance, and `library_check` a comparison_section."""
-    designs: dict[str, dict[str, Result]] = {}
-    for result in results:
-        designs.setdefault(result.design, {})[result.estimator] = result
-    reference = "baseline" if "baseline" in designs else next(iter(designs))
+) -> tuple[str, dict[str, bytes]]:
+    """The page, and its plots as PDF files by name. `facts` is the provenance, `library_check` a comparison_section."""
+    pdfs = {}
 
-    def merit(name: str) -> tuple[int, int]:
-        """Designs are ranked with the estimator that most of them have, and then with the strongest."""
-        rank = PREFERRED_ESTIMATORS.index(name) if name in PREFERRED_ESTIMATORS else len(PREFERRED_ESTIMATORS)
-        return -sum(name in each for each in designs.values()), rank
+    def saved(figure: Figure, name: str) -> str:
+        url = as_data_url(figure)
+        figure.set_layout_engine("none")  # It is laid out now, and doing so again would double the time.
+        pdfs[name] = as_pdf(figure)
+        return url
 
-    estimator = min(designs[reference], key=merit)
-    ranked = {name: each[estimator] for name, each in designs.items() if estimator in each}
-    ratios = {name: result.mean_ratio(ranked[reference]) for name, result in ranked.items()}
-    order = sorted(ratios, key=lambda name: (ratios[name].failed, ratios[name].value))
+    ranked, ratios = ranking.by_design(), ranking.order()
+    distinct = _distinct([ranking.reference, *(name for name in ranked if name != ranking.reference)], designs)
+    best, *others = (name for name in ratios if name in distinct)
+    scanned = {name for scan in study.scans.values() for name in scan.values()}
+    curves = list(dict.fromkeys([ranking.reference, best, *(n for n in ranked if n not in scanned), *distinct]))
+    sized = [ranked[name] for name in distinct if ranked[name].size and ranked[name].repeats]
+    advise = sized and (len(sized) > 1 or study.prices or study.requirements)
+    by_estimators = sorted(designs, key=lambda name: (name != ranking.reference, -len(ranking.by_estimator(name))))
     body = _templates.get_template("study.j2").render(
-        designs=designs,
-        reference=reference,
-        estimator=estimator,
+        study=study,
+        ranking=ranking,
         ranked=ranked,
-        ratios={name: ratios[name] for name in order},
-        best=order[0],
-        ties=[name for name in order[1:] if judge(ranked[name].mean_ratio(ranked[order[0]])) == "indistinguishable"],
-        plotted={reference, *order[:MOST_DETAILED_DESIGNS], *list(designs)[:MOST_DETAILED_DESIGNS]},
-        judge=judge,
-        rules=rules,
+        ratios=ratios,
+        designs=designs,
+        best=best,
+        ties=[name for name in others if judge(ranking.ratio(ranked[name], ranked[best])) == "indistinguishable"],
+        distinct=distinct,
+        curves={name: ranked[name] for name in curves[:MOST_CURVES]},
+        showers={name: designs[name].shower for name in distinct[:MOST_SHOWERS]},
+        detailed=[name for name in by_estimators[:MOST_DETAILED_DESIGNS] if len(ranking.by_estimator(name)) > 1],
+        advice=Recommendation(sized, study.prices, study.requirements) if advise else None,
+        same_showers=len({design.sample for design in designs.values()}) == 1,
+        saved=saved,
         facts=facts,
         warnings=warnings,
         library_check=library_check,
     )
-    return _templates.get_template("page.j2").render(title=title, body=body)
+    return _templates.get_template("page.j2").render(title=study.title, body=body), pdfs

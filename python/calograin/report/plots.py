@@ -4,18 +4,33 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
+from calograin.evaluation.ranking import Ranking
 from calograin.evaluation.results import Result
 from calograin.evaluation.samples import PROFILES, View
 from calograin.report.figures import COLOURS, draw_points, energy_axis, new_figure, new_panels
 
 
-def resolutions(series: Mapping[str, Result], reference: str) -> Figure:
+def scan_series(ranking: Ranking, scan: Mapping[str, str]) -> dict[str, Result]:
+    """Some of a scan's designs by label, with the ranking's estimator if they have it."""
+    results = {label: ranking.by_estimator(scan[label]) for label in list(scan)[:: 1 + len(scan) // 11]}
+    return {label: each.get(ranking.estimator) or next(iter(each.values())) for label, each in results.items()}
+
+
+def resolutions(ranking: Ranking, series: Mapping[str, Result], reference: str) -> Figure:
     figure, ((top,), (bottom,)) = new_figure(2, size=(6.4, 5.6), sharex=True, height_ratios=[2, 1])
     for index, (label, result) in enumerate(series.items()):
         draw_points(top, result.energies, result.column("resolution"), index, label, 100)
-        draw_points(bottom, result.energies, result.ratios(series[reference]), index, label)
-    top.set(ylabel="Resolution [%]", ylim=(0, None))
+        draw_points(bottom, result.energies, ranking.ratios(result, series[reference]), index, label)
+    top.set_ylabel("Resolution [%]")
+    if top.dataLim.ymax > 8 * top.dataLim.ymin > 0:
+        top.set_yscale("log")
+        top.yaxis.set(
+            major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
+        )
+    else:
+        top.set_ylim(bottom=0)
     top.legend(ncols=1 + len(series) // 9, fontsize="small")
     bottom.set_ylabel(f"Ratio to {reference}")
     energy_axis(bottom, series[reference].energies)

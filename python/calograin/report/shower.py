@@ -1,15 +1,18 @@
-"""A picture of one event."""
+"""Pictures of one event."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
 
 from calograin.edm.reader import EventFile, Request
 from calograin.errors import UserError
+from calograin.evaluation.moments import Sample
 from calograin.files import replacing
-from calograin.report.figures import new_figure
+from calograin.report.figures import new_figure, new_panels
 
 FORMATS = (".png", ".pdf", ".svg", ".jpg")
 
@@ -38,3 +41,38 @@ def draw_event(source: Path, event: int, output: Path, collections: Sequence[str
     figure.suptitle(f"Event {event} of {source.name}: {len(energy)} hits, {energy.sum():.4g} MeV", parse_math=False)
     with replacing(output, [source]) as temporary:
         figure.savefig(temporary, dpi=120)
+
+
+def _pitch(values: Sample, span: float) -> float:
+    """A cell's size, as the least distance between centres. A lone cell fills the picture."""
+    gaps = np.diff(np.unique(values))
+    return max(gaps.min(), span / 200) if len(gaps) else span
+
+
+def side_views(showers: Mapping[str, Sample]) -> Figure:
+    """One panel for each array of shape (4, hits), which holds x, y, z and the energy."""
+    figure, panels = new_panels(len(showers), 3 if len(showers) in (3, 5, 6, 9) else 4, sharex=True, sharey=True)
+    hits = np.hstack([np.zeros((4, 0)), *showers.values()])
+    hits = hits[:, hits[3] > 0] if (hits[3] > 0).any() else np.ones((4, 1))
+    along = int(np.abs(hits[:3] @ hits[3]).argmax())
+    axes = [along, (along + 1) % 3]
+    low, high = np.quantile(hits[axes], [0.002, 0.998], axis=1) + np.array([[-5], [5]])
+    scale = LogNorm(1000 * np.quantile(hits[3], 0.1), 1001 * hits[3].max())
+    for panel, (name, shower) in zip(panels, showers.items(), strict=True):
+        centres, cell = np.unique(shower[axes].round(2), axis=1, return_inverse=True)
+        size = np.array([_pitch(*each) for each in zip(centres, high - low, strict=True)])
+        lone = size == high - low
+        centres[lone] = ((high + low) / 2)[lone, None]
+        corners = centres.T[:, None] + size * np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+        energy = 1000 * np.bincount(cell.ravel(), shower[3])
+        cells = PolyCollection(
+            list(corners), array=energy, norm=scale, linewidths=0, antialiaseds=False, rasterized=True
+        )
+        panel.add_collection(cells)
+        panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+        panel.set_title(name, fontsize="medium")
+        panel.grid(False)
+    figure.supxlabel(f"{'xyz'[axes[0]]} [mm]", fontsize="medium")
+    figure.supylabel(f"{'xyz'[axes[1]]} [mm]", fontsize="medium")
+    figure.colorbar(cells, ax=panels, label="Energy [MeV]", aspect=40)
+    return figure

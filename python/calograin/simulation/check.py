@@ -20,6 +20,8 @@ def find_fault(job: Job, path: Path) -> str | None:
             return f"it wrote {file.events} of {job.events} events"
         if file.provenance.get("seed") != job.seed or (file.provenance["kind"] == "library") != job.fast:
             return "its file records another seed, or another kind of simulation"
+        if job.fingerprint not in (None, file.provenance["geometry_fingerprint"]):
+            return f"{job.geometry.name} was edited while the study ran"
         primaries = np.concatenate([events.primaries for events in file.chunks()])
     if len(primaries) != job.events or (primaries["PDG"] != PARTICLES[job.beam.particle]).any():
         return f"not every event has one primary {job.beam.particle}"

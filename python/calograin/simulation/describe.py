@@ -2,21 +2,23 @@
 
 import json
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from calograin.errors import UserError
 from calograin.processes import dd4hep_environment, native_program
+from calograin.simulation.constants import with_constants
 from calograin.simulation.log import first_error
 
 
-def describe_geometry(compact: Path) -> dict[str, Any]:
+def describe_geometry(compact: Path, constants: Mapping[str, str] | None = None) -> dict[str, Any]:
     """The keys "collections", "fingerprint" and "stack_obstacle", which says why the library cannot be used."""
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, with_constants(compact, constants or {}) as changed:
         output = Path(folder) / "geometry.json"
         result = subprocess.run(
-            [native_program("calograin-describe"), compact, output],
+            [native_program("calograin-describe"), changed, output],
             env=dd4hep_environment(),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

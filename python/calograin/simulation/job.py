@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -57,6 +58,10 @@ class Job:
     physics_list: str = "FTFP_BERT"
     time_edges: tuple[float, ...] = ()
     fast: bool = False
+    constants: Mapping[str, str] = field(default_factory=dict)
+    """Other values for constants of the compact file."""
+    fingerprint: str | None = None
+    """The geometry's, where the events must come from no other."""
     ddsim_options: tuple[str, ...] = field(default=())
     """Further flags, such as ("--calograin.tracking", "geant4")."""
 
@@ -78,8 +83,8 @@ class Job:
             raise UserError(f"The seed must be from 0 to {MAX_SEED - 1}, not {self.seed}.")
         check_physics_list(self.physics_list)
 
-    def command(self, output: Path) -> list[str]:
-        files = [f"--steeringFile={STEERING}", f"--compactFile={self.geometry}", f"--outputFile={output}"]
+    def command(self, compact: Path, output: Path) -> list[str]:
+        files = [f"--steeringFile={STEERING}", f"--compactFile={compact}", f"--outputFile={output}"]
         return [*ddsim(), *files, *self.settings()]
 
     def settings(self) -> list[str]:

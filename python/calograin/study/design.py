@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from calograin.study.quantities import Count, Depth, Energy, Index, Length, Section, Signal, Time
+from calograin.study.quantities import Constants, Count, Depth, Energy, Index, Length, Section, Signal, Time
 
 EstimatorName = Literal[
     "sum-e",
@@ -20,6 +20,7 @@ EstimatorName = Literal[
     "default",
 ]
 
+MAX_CHOSEN_LAYERS = 200
 _INTEGER = r"\s*([-+]?\d{1,10})?\s*"
 
 
@@ -113,6 +114,10 @@ class Design(ReadoutSettings):
 
     collections: dict[str, ReadoutSettings] = Field(default_factory=dict)
     estimators: Annotated[list[EstimatorName], Field(min_length=1)] | None = None
+    constants: Constants = Field(default_factory=dict)
+    """Other values than the detector's need a simulation of their own."""
+    choose_layers: Annotated[Count, Field(le=MAX_CHOSEN_LAYERS)] | None = None
+    """Read only so many of the selected layers, in the best places."""
 
     def for_collection(self, name: str) -> ReadoutSettings:
         settings = {key: getattr(self, key) for key in ReadoutSettings.model_fields}

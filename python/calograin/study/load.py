@@ -9,8 +9,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from calograin.errors import UserError, choices
-from calograin.study.schema import Study
+from calograin.errors import UserError, blaming, choices
+from calograin.study.design import Design
+from calograin.study.schema import MAX_DESIGNS, Study
+from calograin.study.shorthand import Scan, Shorthand, overlay
 
 MAX_BYTES = 1_000_000
 Model = TypeVar("Model", bound=BaseModel)
@@ -27,23 +29,54 @@ def load_study(path: Path) -> Study:
         raise UserError(
             f'{path} is not valid TOML: {error}. Text and quantities need straight quotes, like "10 GeV".'
         ) from error
-    return validate(Study, table, f"{path}: ")
+    with blaming(str(path)):
+        return _expand(validate(Shorthand, table))
 
 
-def validate(model: type[Model], table: Mapping[str, Any], prefix: str = "") -> Model:
-    """Build a model, or raise a UserError with one line per wrong key."""
+def _expand(short: Shorthand) -> Study:
+    """Each part is checked before it is used in another, so that a mistake is named where it was written."""
+    validate(Design, short.common, ("common",))
+    designs = {name: overlay(short.common, table) for name, table in short.designs.items()}
+    for name, table in designs.items():
+        validate(Design, table, ("designs", name))
+    scans: dict[str, dict[str, str]] = {name: {} for name in short.scans}
+    for scan, names in scans.items():
+        with blaming(f"scans.{scan}"):
+            points = short.points(scan)
+        for label, table in points.items():
+            validate(Design, table, ("scans", scan))
+            names[label] = name = f"{scan}-{label}"
+            if designs.setdefault(name, table) is not table:
+                raise UserError(f"scans.{scan}: There is already a design '{name}'. Rename one.")
+        if len(designs) > MAX_DESIGNS:
+            raise UserError(f"The study has more than {MAX_DESIGNS} designs, which is the limit. Split it.")
+    expanded = {"designs": designs, "scans": scans}
+    study = validate(Study, short.sized(short.size) | expanded)
+    for size in short.sizes:
+        with blaming(f"sizes.{size}"):
+            validate(Study, short.sized(size) | expanded)
+    return study
+
+
+def validate(model: type[Model], table: Mapping[str, Any], where: tuple[str, ...] = ()) -> Model:
+    """Build a model, or raise a UserError with one line per wrong key. `where` is the table's own key."""
     try:
         return model.model_validate(table)
     except ValidationError as error:
-        lines = dict.fromkeys(prefix + _explain(model, detail) for detail in error.errors()[:10])
+        lines = dict.fromkeys(_explain(model, detail, where) for detail in error.errors()[:10])
         raise UserError("\n".join(lines)) from error
 
 
-def _explain(model: type[BaseModel], detail: ErrorDetails) -> str:
+def _explain(model: type[BaseModel], detail: ErrorDetails, where: tuple[str, ...]) -> str:
     location = [part for part in detail["loc"] if part != "[key]"]
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location).lstrip(".")
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in (*where, *location)).lstrip(".")
     if detail["type"] == "extra_forbidden":
-        message = f"This key is unknown. {choices(str(location[-1]), _keys_at(model, location[:-1]))}"
+        known = _keys_at(model, location[:-1])
+        if model is Study and len(location) == 1:
+            known = list(dict.fromkeys([*known, *Shorthand.model_fields]))
+        elif where[:1] == ("scans",) and len(location) == 1:
+            known = list(dict.fromkeys([*known, *Scan.model_fields]))
+        message = f"This key is unknown. {choices(str(location[-1]), known)}"
     elif detail["type"] == "missing":
         message = "This is missing. Add it."
     elif detail["type"] == "value_error":

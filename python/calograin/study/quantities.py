@@ -46,4 +46,6 @@ Angle = Annotated[float, _reads(units.parse, units=units.ANGLE)]
 Signal = Annotated[Amount, _reads(signal)]
 Depth = Annotated[Amount, _reads(_amount, known=units.LENGTH, others=("X0", "lambda"))]
 Count = Annotated[int, Field(strict=True, gt=0)]
+Constants = dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]]
+"""Values for constants of a compact file."""
 Index = Annotated[int, Field(strict=True, ge=-(2**31), le=2**31)]

@@ -3,19 +3,28 @@
 import itertools
 import math
 import re
+from collections import Counter
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, model_validator
 
+from calograin.study.costs import Prices, Requirement
 from calograin.study.design import Design, EstimatorName
-from calograin.study.quantities import Angle, Count, Energy, EnergyRange, Length, Section, Time
+from calograin.study.quantities import Angle, Constants, Count, Energy, EnergyRange, Length, Section, Time
 
 MAX_DESIGNS = 500
+MAX_GEOMETRIES = 50
+MAX_TEST_ENERGIES = 100
 MAX_EVENTS = 100_000_000
 MAX_ENERGY_GEV = 100_000
 
 Events = Annotated[Count, Field(le=MAX_EVENTS)]
 Spectrum = Literal["flat", "log-flat"]
+Schedule = Annotated[float, Field(strict=True, gt=0, le=100)]
+Repeats = Annotated[int, Field(strict=True, ge=0, le=20, multiple_of=2)]
+StepKind = Literal["all", "library", "simulate", "merge", "search", "train", "compare", "report"]
+STRONGEST_FIRST = ("default", "dgcnn", "mlp", "compensation-cnn", "software-compensation", "sum-e")
 
 
 def _design_name(name: str) -> str:
@@ -25,6 +34,9 @@ def _design_name(name: str) -> str:
             "letter or a digit."
         )
     return name
+
+
+Name = Annotated[str, AfterValidator(_design_name)]
 
 
 class Fields(Section):
@@ -37,6 +49,7 @@ class Fields(Section):
 
 class Detector(Section):
     geometry: str | None = None
+    constants: Constants = Field(default_factory=dict)
     collections: list[str] = Field(default_factory=list)
     clusters: str | None = None
     physics_list: Annotated[str, Field(pattern=r"^\w+$")] = "FTFP_BERT"
@@ -69,20 +82,31 @@ class Source(Section):
         return self
 
 
+class Effort(Section):
+    """Settings of [train], for one estimator."""
+
+    events: Annotated[Events, Field(ge=100)] | None = None
+    schedule: Schedule | None = None
+    repeats: Repeats | None = None
+
+
 class Train(Source):
     events: Annotated[Events, Field(ge=100)] | None = None
     energy: EnergyRange | None = None
     spectrum: Spectrum = "log-flat"
     fast: StrictBool | None = None
     """Unset, the library is used where it repays building it."""
-    schedule: Annotated[float, Field(gt=0, le=100)] = 1
+    schedule: Schedule = 1
     """Scales the number of epochs of every network."""
+    repeats: Repeats = 2
+    """Further trainings of the estimator that ranks the designs, each on half of the events."""
+    each: dict[EstimatorName, Effort] = Field(default_factory=dict)
 
 
 class Test(Source):
     events: Annotated[list[Events], BeforeValidator(lambda n: n if isinstance(n, list) else [n])] | None = None
     """One number for all energies, or one for each."""
-    energies: Annotated[list[Energy], Field(min_length=1, max_length=100)]
+    energies: Annotated[list[Energy], Field(min_length=1, max_length=MAX_TEST_ENERGIES)]
 
     @model_validator(mode="after")
     def _one_count_per_energy(self) -> Self:
@@ -97,6 +121,14 @@ class Test(Source):
         return dict(zip(self.energies, itertools.cycle(self.events or []), strict=False))
 
 
+class Batch(Section):
+    retries: Annotated[int, Field(strict=True, ge=0, le=10)] = 2
+    resources: dict[StepKind, dict[Annotated[str, Field(pattern=r"^[a-z]\w*$")], StrictInt | str]] = Field(
+        default_factory=dict
+    )
+    """Snakemake's resources, for all steps or for one kind."""
+
+
 class Study(Section):
     version: Literal[1] = 1
     title: str = "Readout study"
@@ -106,9 +138,12 @@ class Study(Section):
     beam: Beam | None = None
     train: Train
     test: Test
-    designs: Annotated[
-        dict[Annotated[str, AfterValidator(_design_name)], Design], Field(min_length=1, max_length=MAX_DESIGNS)
-    ]
+    designs: Annotated[dict[Name, Design], Field(min_length=1, max_length=MAX_DESIGNS)]
+    scans: dict[str, dict[str, str]] = Field(default_factory=dict)
+    """Each scan's labels, and the designs that they stand for."""
+    prices: Prices | None = None
+    requirements: list[Requirement] = Field(default_factory=list)
+    batch: Batch = Batch()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -125,6 +160,44 @@ class Study(Section):
         ):
             raise ValueError("train.energy must be a range that covers test.energies. Widen it, or leave it out.")
         return self
+
+    @model_validator(mode="after")
+    def _can_be_done(self) -> Self:
+        geometries = {tuple(sorted(self.constants_of(name).items())) for name in self.designs}
+        if len(geometries) > MAX_GEOMETRIES:
+            raise ValueError(
+                f"The designs have {len(geometries)} sets of constants, and the limit is {MAX_GEOMETRIES}."
+            )
+        if any(geometries) and not self.detector.geometry:
+            raise ValueError("constants need detector.geometry. Give it, or leave them out.")
+        if len(geometries) > 1 and (self.train.files or self.test.files):
+            raise ValueError("Designs with their own constants need their own events. Give 'events', not 'files'.")
+        if any(each.energy not in self.test.energies for each in self.requirements):
+            raise ValueError("A requirement's energy must be one of test.energies. Add it there.")
+        if (self.prices or self.requirements) and not self.repeats_of(self.reference, self.ranking_estimator):
+            raise ValueError("prices and requirements choose designs on the repeats. Set train.repeats to 2 or more.")
+        return self
+
+    def constants_of(self, design: str) -> dict[str, str]:
+        return self.detector.constants | self.designs[design].constants
+
+    @property
+    def reference(self) -> str:
+        return "baseline" if "baseline" in self.designs else next(iter(self.designs))
+
+    @cached_property
+    def ranking_estimator(self) -> EstimatorName:
+        """Of the reference design's estimators, the one that most designs have, and then the strongest."""
+        counts = Counter(name for design in self.designs for name in self.estimators_of(design))
+        order = [*STRONGEST_FIRST, *counts]
+        return min(self.estimators_of(self.reference), key=lambda name: (-counts[name], order.index(name)))
+
+    def repeats_of(self, design: str, estimator: EstimatorName) -> int:
+        """An estimator that does not rank the designs is repeated only on request, and only on the reference."""
+        stated = self.train.each.get(estimator, Effort()).repeats
+        if estimator == self.ranking_estimator:
+            return self.train.repeats if stated is None else stated
+        return (stated or 0) if design == self.reference else 0
 
     def estimators_of(self, design: str) -> list[EstimatorName]:
         return list(dict.fromkeys(self.designs[design].estimators or self.estimators))

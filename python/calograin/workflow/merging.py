@@ -12,13 +12,16 @@ from calograin.edm.reader import EventFile
 from calograin.errors import UserError
 from calograin.files import digest, replacing, source_digest
 from calograin.readout.randomness import fingerprints
-from calograin.readout.readout import read_for
+from calograin.readout.readout import Collection, Readout, Rule, read_for
 from calograin.workflow.cache import write_chunk
 from calograin.workflow.designs import PlannedDesign
-from calograin.workflow.samples import SampleFile
+from calograin.workflow.rates import Rates
+from calograin.workflow.samples import SampleFile, users_file_key
 from calograin.workflow.task import Task
 
-SECONDS_PER_GEV = 2e-5
+SECONDS_PER_HIT = 3e-8, 8e-9
+"""For reading a fine hit, and for merging it in each design."""
+BYTES_PER_HIT = 12
 EVENT = np.dtype([("energy", "f8"), ("pdg", "i4"), ("fingerprint", "u8")])
 
 
@@ -45,7 +48,10 @@ def require_single_primaries(events: Events, path: Path) -> None:
 class Merge(Task):
     kind = "merge"
     sample: SampleFile
+    collections: Sequence[Collection]
     designs: Sequence[PlannedDesign]
+    summaries: Sequence[Path]
+    """The sample's events_path, unless that is made already."""
 
     @property
     def inputs(self) -> Sequence[Path]:
@@ -56,26 +62,31 @@ class Merge(Task):
 
     @property
     def outputs(self) -> Sequence[Path]:
-        return [cache_path(self.sample, design) for design in self.designs]
+        return [*(cache_path(self.sample, design) for design in self.designs), *self.summaries]
 
-    @property
-    def seconds(self) -> float:
-        return 2 + self.sample.total_gev * SECONDS_PER_GEV * (1 + len(self.designs) / 4)
+    def seconds(self, rates: Rates) -> float:
+        read, merge = SECONDS_PER_HIT
+        return 2 + self.sample.total_gev * rates.hits_per_gev * (read + merge * len(self.designs))
+
+    def disk_bytes(self, rates: Rates) -> float:
+        return BYTES_PER_HIT * sum(rates.merged_hits(design.key, self.sample.total_gev) for design in self.designs)
 
     def run(self) -> None:
         designs = [design.readouts() for design in self.designs]
+        readouts = [readout for each in designs for readout in each] or [Readout(c, Rule()) for c in self.collections]
         summaries = [np.zeros(0, EVENT)]
         with ExitStack() as stack:
             file = stack.enter_context(EventFile(self.sample.path))
-            caches = [stack.enter_context(stack.enter_context(replacing(path)).open("wb")) for path in self.outputs]
-            for events in read_for(file, [readout for readouts in designs for readout in readouts]):
+            outputs = [stack.enter_context(stack.enter_context(replacing(path)).open("wb")) for path in self.outputs]
+            for events in read_for(file, readouts):
                 require_single_primaries(events, file.path)
                 summary = np.zeros(len(events), EVENT)
                 summary["energy"], summary["pdg"] = total_energy(events.primaries), events.primaries["PDG"]
                 summary["fingerprint"] = np.sum([fingerprints(hits) for hits in events.hits.values()], axis=0)
                 summaries.append(summary)
-                for cache, readouts in zip(caches, designs, strict=True):
-                    write_chunk(cache, summary["energy"], readouts, [readout(events) for readout in readouts])
-            # This is in place before any cache is, so whoever finds a cache finds it too.
-            with replacing(events_path(self.sample, self.designs[0])) as temporary:
-                np.save(temporary, np.concatenate(summaries))
+                for cache, design in zip(outputs, designs, strict=False):
+                    write_chunk(cache, summary["energy"], design, [readout(events) for readout in design])
+            if self.summaries:
+                np.save(outputs[-1], np.concatenate(summaries))
+            if not self.sample.job and users_file_key(self.sample.path) != self.sample.key:
+                raise UserError(f"{self.sample.path} changed while the study ran.")

@@ -1,33 +1,46 @@
 """From a study file to the steps that it needs. Planning finds every mistake that it can, and changes nothing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from calograin import paths
 from calograin.errors import UserError, blaming
 from calograin.estimators.catalogue import require_tensorflow
 from calograin.estimators.inputs import find_roles
+from calograin.evaluation.recommendation import cost
+from calograin.study.design import EstimatorName
 from calograin.study.load import load_study
-from calograin.study.schema import Study
-from calograin.workflow.designs import PlannedDesign, plan_design
-from calograin.workflow.merging import Merge, cache_path
+from calograin.study.schema import Effort, Study
+from calograin.workflow.designs import PlannedDesign, plan_design, total_size, with_chosen_layers
+from calograin.workflow.fits import Fit, Training
+from calograin.workflow.folder import RunFolder
+from calograin.workflow.merging import Merge, cache_path, events_path
 from calograin.workflow.reporting import CheckLibrary, Report
-from calograin.workflow.samples import SampleFile
-from calograin.workflow.simulating import BuildLibrary, Simulate
+from calograin.workflow.searching import Search
+from calograin.workflow.simulating import simulation_tasks
 from calograin.workflow.sources import Sources, find_sources
 from calograin.workflow.task import Task
-from calograin.workflow.training import SECONDS_PER_EVENT, Train, Training
+from calograin.workflow.training import NETWORKS, Train
 
 LIBRARY_CHECK_GEV = 10
 
 
 @dataclass(frozen=True)
+class Setup:
+    """One geometry's events, and the designs that read them."""
+
+    sources: Sources
+    training: Training
+    designs: list[PlannedDesign]
+
+
+@dataclass(frozen=True)
 class Plan:
-    folder: Path
+    study: Study
+    folder: RunFolder
+    setups: list[Setup]
     tasks: list[Task]
+    """The report is the last."""
     warnings: list[str]
 
     def pending(self) -> list[Task]:
@@ -37,7 +50,7 @@ class Plan:
 
         def need(paths: Sequence[Path]) -> None:
             for path in paths:
-                if id(task := makers.get(path)) not in needed and task and not (self.folder / path).exists():
+                if id(task := makers.get(path)) not in needed and task and not self.folder.has(path):
                     needed[id(task)] = task
                     need(task.inputs)
 
@@ -45,83 +58,103 @@ class Plan:
         return [task for task in self.tasks if id(task) in needed]
 
 
-def _plan_designs(study: Study, sources: Sources) -> list[PlannedDesign]:
+def _set_up(study: Study, names: Sequence[str], base: Path) -> Setup:
+    """For designs that share their constants."""
+    detector = study.detector.model_copy(update={"constants": study.constants_of(names[0])})
+    sources = find_sources(study.model_copy(update={"detector": detector}), base)
+    provenance = {name: value for name, value in sources.facts.items() if name != "Test events"}
+    training = Training(sources.train, sources.test, sorted(study.test.energies), study.seed, provenance)
     with blaming("detector.fields"):
-        roles = [find_roles(each, study.detector.fields.get(each.name)) for each in sources.collections]
+        roles = [find_roles(each, detector.fields.get(each.name)) for each in sources.collections]
     muons = sources.simulations.muons() if sources.simulations else None
-    designs = [plan_design(n, d, sources.collections, roles, study.seed, muons) for n, d in study.designs.items()]
-    for design in designs:
+    designs = []
+    for name in names:
+        design = plan_design(name, study.designs[name], sources.collections, roles, study.seed, muons)
         timed = any(settings.time_window for settings in design.settings)
-        if timed and (study.train.events or study.test.events) and not study.detector.time_edges:
-            raise UserError(f"designs.{design.name}: A time window needs times. List it in detector.time_edges.")
-    return designs
+        if timed and (study.train.events or study.test.events) and not detector.time_edges:
+            raise UserError(f"designs.{name}: A time window needs times. List it in detector.time_edges.")
+        if count := study.designs[name].choose_layers:
+            design = with_chosen_layers(design, count, sources.train, training.test_energies)
+        if study.prices or study.requirements:
+            with blaming("prices" if study.prices else "requirements"):
+                cost(total_size(design.trial_readouts()), study.prices)
+        designs.append(design)
+    return Setup(sources, training, designs)
 
 
-def _simulation_tasks(samples: Sequence[SampleFile]) -> Iterator[Task]:
-    library: list[Path] = []
-    for sample in {sample.key: sample for sample in samples}.values():
-        if sample.job and sample.job.fast and not library:
-            library = [Path(f"work/{sample.key}.edm4hep.root")]
-            yield BuildLibrary(sample.job, library[0])
-        if sample.job:
-            yield Simulate(sample.job, sample.path, library if sample.job.fast else ())
+def _fits(study: Study, training: Training, design: PlannedDesign, estimator: EstimatorName) -> list[Fit]:
+    """The one that is exported, and then its repeats."""
+    effort = study.train.each.get(estimator, Effort())
+    fit = Fit(training, design, estimator, effort.schedule or study.train.schedule, effort.events)
+    return [fit, *(replace(fit, repeat=number) for number in range(study.repeats_of(design.name, estimator)))]
 
 
-def _facts(study: Study, sources: Sources) -> dict[str, Any]:
-    def describe(samples: Sequence[SampleFile]) -> str:
-        jobs = [sample.job for sample in samples if sample.job]
-        if not jobs:
-            return ", ".join(sample.path.name for sample in samples)
-        kind = "with the sub-shower library" if jobs[0].fast else "in full Geant4"
-        low, high = jobs[0].energy
-        spectrum = f", {jobs[0].spectrum} from {low:.4g} to {high:.4g} GeV" if low < high else ""
-        return f"{sum(job.events for job in jobs)} events {kind}{spectrum}"
-
-    facts = {"Training events": describe(sources.train), "Test events": describe(sources.test), "Seed": study.seed}
-    if sources.geometry and study.detector.geometry:
-        facts["Geometry"] = f"{Path(study.detector.geometry).name}, fingerprint {sources.geometry['fingerprint']}"
-    if (study.train.events or study.test.events) and study.beam:
-        facts["Beam (mm, rad)"] = ", ".join(f"{k} {v}" for k, v in study.beam.model_dump(exclude_defaults=True).items())
-        facts["Physics"] = ", ".join([study.detector.physics_list, *paths.BUILD.read_text().splitlines()])
-    return facts | {"calograin": version("calograin")}
+def _library_check(study: Study, setup: Setup) -> CheckLibrary | None:
+    simulations = setup.sources.simulations
+    if not (simulations and simulations.fast and study.test.events):
+        return None
+    energy = min(study.test.energies, key=lambda each: max(each / LIBRARY_CHECK_GEV, LIBRARY_CHECK_GEV / each))
+    return CheckLibrary(simulations.test()[energy], simulations.library_check(energy), setup.designs[0], energy)
 
 
-def make_plan(study_file: Path, folder: Path) -> Plan:
-    study = load_study(study_file)
+def _merge_tasks(setup: Setup, folder: RunFolder, trained: Sequence[PlannedDesign]) -> Iterator[Task]:
+    """One pass over each file, and a second for the designs that wait for a search."""
+    choices = {d.key: d.choice for d in setup.designs if d.choice and not folder.has(d.choice.path)}
+    yield from (Search(setup.training, choice) for choice in choices.values())
+    for sample in (*setup.training.train, *setup.training.test):
+        candidates = [choice.candidates for choice in choices.values() if sample in setup.training.train]
+        unmerged = {d.key: d for d in (*trained, *candidates) if not folder.has(cache_path(sample, d))}
+        summary = events_path(sample, setup.designs[0])
+        summaries = [] if folder.has(summary) else [summary]
+        for waiting in (False, True):
+            designs = [design for design in unmerged.values() if (design.key in choices) == waiting]
+            if designs or (summaries and (waiting or not unmerged) and trained):
+                yield Merge(sample, setup.sources.collections, designs, summaries)
+                summaries = []
+
+
+def _train_tasks(fits: Sequence[Fit], folder: RunFolder) -> Iterator[Train]:
+    """A step covers only what is missing. Each network has its own, and the simple estimators join a design's first."""
+    missing = [fit for fit in fits if not all(map(folder.has, fit.paths))]
+    first_network = {fit.design.key: fit.estimator for fit in reversed(missing) if fit.estimator in NETWORKS}
+    groups: dict[tuple[str, str | None], dict[Path, Fit]] = {}
+    for fit in missing:
+        network = fit.estimator if fit.estimator in NETWORKS else first_network.get(fit.design.key)
+        groups.setdefault((fit.design.key, network), {}).setdefault(fit.estimates_path, fit)
+    for group in groups.values():
+        yield Train(
+            list(group.values()), [path for fit in group.values() for path in fit.paths if not folder.has(path)]
+        )
+
+
+def make_plan(study_file: Path, run_folder: Path) -> Plan:
+    study, folder = load_study(study_file), RunFolder(run_folder)
+    groups: dict[frozenset[tuple[str, str]], list[str]] = {}
+    for name in dict.fromkeys([study.reference, *study.designs]):
+        groups.setdefault(frozenset(study.constants_of(name).items()), []).append(name)
     with blaming(str(study_file)):
-        sources = find_sources(study, study_file.absolute().parent)
-        designs = _plan_designs(study, sources)
-    facts = _facts(study, sources)
-    provenance = {name: value for name, value in facts.items() if name != "Test events"}
-    training = Training(
-        sources.train, sources.test, sorted(study.test.energies), study.train.schedule, study.seed, provenance
-    )
-    fits = [(design, estimator) for design in designs for estimator in study.estimators_of(design.name)]
+        setups = [_set_up(study, names, study_file.absolute().parent) for names in groups.values()]
+    # Constants that are written differently may build one geometry.
+    merged: dict[tuple[str, ...], Setup] = {}
+    for setup in setups:
+        first = merged.setdefault(tuple(s.key for s in (*setup.training.train, *setup.training.test)), setup)
+        first.designs.extend([] if first is setup else setup.designs)
+    setups = list(merged.values())
 
-    samples = [*sources.train, *sources.test]
-    checks = []
-    if sources.simulations and sources.simulations.fast and study.test.events:
-        energy = min(study.test.energies, key=lambda each: max(each / LIBRARY_CHECK_GEV, LIBRARY_CHECK_GEV / each))
-        full, library = sources.simulations.test()[energy], sources.simulations.library_check(energy)
-        checks.append(CheckLibrary(full, library, designs[0], energy))
-    extra = [*(design.muons for design in designs if design.muons), *(s for check in checks for s in check.library)]
-    tasks = [*_simulation_tasks([*samples, *extra]), *checks]
+    check = _library_check(study, setups[0])
+    tasks: list[Task] = [check] if check else []
+    fits: dict[str, list[list[Fit]]] = {}
+    for setup in setups:
+        for design in setup.designs:
+            fits[design.name] = [_fits(study, setup.training, design, e) for e in study.estimators_of(design.name)]
+        training = list(_train_tasks([fit for d in setup.designs for each in fits[d.name] for fit in each], folder))
+        if training:
+            require_tensorflow()
+        extra = [*(d.muons for d in setup.designs if d.muons), *(check.library if check and setup is setups[0] else ())]
+        tasks += simulation_tasks([*setup.training.train, *setup.training.test, *extra])
+        tasks += [*_merge_tasks(setup, folder, [task.fits[0].design for task in training]), *training]
 
-    # A step covers only what is missing, so that adding a design or an estimator repeats nothing.
-    missing = {
-        training.estimates_path(*fit): fit for fit in fits if not (folder / training.estimates_path(*fit)).exists()
-    }
-    unfinished = {design.key: design for design, _ in missing.values()}
-    for sample in samples:
-        if unmerged := [design for design in unfinished.values() if not (folder / cache_path(sample, design)).exists()]:
-            tasks.append(Merge(sample, unmerged))
-    for key, design in unfinished.items():
-        names = [name for each, name in missing.values() if each.key == key]
-        quick = [name for name in names if name not in SECONDS_PER_EVENT]
-        groups = [*([quick] if quick else []), *([name] for name in names if name in SECONDS_PER_EVENT)]
-        tasks += [Train(training, design, group) for group in groups]
-    if missing:
-        require_tensorflow()
-
-    tasks.append(Report(study.title, training, fits, facts, sources.warnings, checks[0].outputs[0] if checks else None))
-    return Plan(folder, tasks, sources.warnings)
+    warnings = list(dict.fromkeys(warning for setup in setups for warning in setup.sources.warnings))
+    ordered = [each for name in study.designs for each in fits[name]]
+    tasks.append(Report(study, ordered, setups[0].sources.facts, warnings, check.outputs[0] if check else None))
+    return Plan(study, folder, setups, tasks, warnings)

@@ -7,74 +7,77 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from calograin.errors import UserError
-from calograin.files import write_text
+from calograin.files import replacing, write_text
 from calograin.processes import child
+from calograin.study.schema import Batch
 from calograin.workflow.plan import Plan
+from calograin.workflow.rates import Rates
 from calograin.workflow.task import TASKS_FILE, Task
 
-RUN_FORMAT = 1
-MARKER = "calograin-run.json"
 POLL_SECONDS = 0.5
+CANCEL_SECONDS = 120
+FULL_DISK_BYTES = 20_000_000
+SUBMIT_PROGRAMS = {"slurm": "sbatch", "htcondor": "condor_submit"}
 
 
-def _claim(folder: Path) -> None:
-    marker = folder / MARKER
-    if marker.is_file():
-        if json.loads(marker.read_text())["format"] > RUN_FORMAT:
-            raise UserError(f"{folder} was written by a later calograin. Upgrade, or choose another folder with -o.")
-        return
-    for name in ("report.html", "results.csv", "models", "samples", "work", "logs"):
-        if (folder / name).exists():
-            raise UserError(
-                f"{folder} is not a run folder, and a study would overwrite its {name}. Choose another with -o."
-            )
-    write_text(marker, json.dumps({"format": RUN_FORMAT}))
+def _priorities(tasks: Sequence[Task]) -> list[int]:
+    """The seconds from each step's start to the report's end. Long chains go first, so no core idles at the end."""
+    makers = {path: index for index, task in enumerate(tasks) for path in task.outputs}
+    users: list[set[int]] = [set() for _ in tasks]
+    for index, task in enumerate(tasks):
+        for path in set(task.inputs) & makers.keys():
+            users[makers[path]].add(index)
+
+    @cache
+    def chain(index: int) -> float:
+        return tasks[index].seconds(Rates()) + max(map(chain, users[index]), default=0)
+
+    return [round(chain(index)) for index in range(len(tasks))]
 
 
-def _write_steps(folder: Path, tasks: Sequence[Task]) -> None:
+def _write_steps(folder: Path, tasks: Sequence[Task], batch: Batch) -> None:
+    # Snakemake deletes a step's outputs before it runs. The report's others stay until it has new ones.
+    outputs = [task.outputs[:1] if task.kind == "report" else task.outputs for task in tasks]
+    awaited = {path for paths in outputs for path in paths}
     steps = [
         {
             "kind": task.kind,
-            "inputs": [str(path) for path in task.inputs if not (folder / path).exists()],
-            # Snakemake deletes a step's outputs before it runs. The report's others stay until it has new ones.
-            "outputs": [str(path) for path in (task.outputs[:1] if task.kind == "report" else task.outputs)],
+            "inputs": [str(path) for path in task.inputs if path in awaited],
+            "outputs": [str(path) for path in paths],
             "log": str(task.log),
-            "seconds": task.seconds,
-            # Long steps go first, so that no core idles at the end.
-            "priority": 10**6 if task.kind == "library" else int(task.seconds),
+            "priority": priority,
+            "resources": {"mem_mb": task.memory_mb, "runtime": int(30 + task.seconds(Rates()) / 6)},
+            "stated": {**batch.resources.get("all", {}), **batch.resources.get(task.kind, {})},
         }
-        for task in tasks
+        for task, paths, priority in zip(tasks, outputs, _priorities(tasks), strict=True)
     ]
     write_text(folder / "work/steps.json", json.dumps(steps))
-    (folder / TASKS_FILE).write_bytes(pickle.dumps([pickle.dumps(task) for task in tasks]))
-    # What a killed step was writing.
-    for partial in (*folder.glob("*/.calograin-*"), *folder.glob("*/*/.calograin-*")):
-        shutil.rmtree(partial)
-    for task in tasks:
-        for stale in (task.log, task.log.with_suffix(".progress"), *task.outputs[: task.kind == "report"]):
-            (folder / stale).unlink(missing_ok=True)
+    with replacing(folder / TASKS_FILE) as temporary:
+        temporary.write_bytes(pickle.dumps([pickle.dumps(task) for task in tasks]))
+    for stale in (*awaited, *(path for task in tasks for path in (task.log, task.progress))):
+        (folder / stale).unlink(missing_ok=True)
 
 
-def _command(jobs: int | None, executor: str) -> list[str]:
+def snakemake_command(jobs: int | None, executor: str, batch: Batch) -> list[str]:
+    plugin = executor.replace("-", "_")
     if executor == "local":
         placement = ["--cores", str(jobs or len(os.sched_getaffinity(0)))]
-    elif executor.replace("-", "_").isidentifier() and find_spec(
-        f"snakemake_executor_plugin_{executor.replace('-', '_')}"
-    ):
-        placement = ["--executor", executor, "--jobs", str(jobs or 100), "--retries", "2", "--latency-wait", "60"]
-    else:
+    elif not (plugin.isidentifier() and find_spec(f"snakemake_executor_plugin_{plugin}")):
         raise UserError(
             f"The executor '{executor}' is not installed. Run: pip install snakemake-executor-plugin-{executor}"
         )
+    elif (program := SUBMIT_PROGRAMS.get(executor)) and not shutil.which(program):
+        raise UserError(f"{program} was not found. Run this on a machine that can submit {executor} jobs.")
+    else:
+        placement = ["--executor", executor, "--jobs", str(jobs or 100), "--retries", str(batch.retries)]
+        placement += ["--latency-wait", "60", "--keep-going"]
     # Outputs are named by content and appear whole, so Snakemake need not track, lock or clean them.
     trust = ["--rerun-triggers", "mtime", "--nolock", "--ignore-incomplete", "--keep-incomplete", "--drop-metadata"]
     snakefile = str(Path(__file__).with_name("Snakefile"))
@@ -82,25 +85,25 @@ def _command(jobs: int | None, executor: str) -> list[str]:
 
 
 def _fraction_done(folder: Path, task: Task) -> float:
-    if (folder / task.outputs[0]).exists():
+    if all((folder / path).exists() for path in task.outputs):
         return 1
     with suppress(OSError, ValueError):
-        return float((folder / task.log.with_suffix(".progress")).read_text())
+        return min(float((folder / task.progress).read_text()), 0.99)
     return 0
 
 
 def _failure(folder: Path, tasks: Sequence[Task], snakemake_log: Path) -> UserError:
+    resume = "The same command goes on from here, with finished steps kept."
+    full = "the disk is full. Free some space." if shutil.disk_usage(folder).free < FULL_DISK_BYTES else None
     for task in tasks:
         log = folder / task.log
-        if log.exists() and not all((folder / path).exists() for path in task.outputs):
-            text = log.read_text(errors="replace").strip()
-            cause = text[text.rfind("\nError: ") + 1 :] if "\nError: " in f"\n{text}" else text.rpartition("\n")[2]
-            cause = cause.removeprefix("Error: ") or "it was killed, perhaps for lack of memory."
-            return UserError(
-                f"The {task.kind} step failed: {cause}\n"
-                f"Its log is {log}. The same command goes on from here, with finished steps kept."
-            )
-    return UserError(f"Snakemake failed. Its log is {snakemake_log}")
+        if log.exists() and _fraction_done(folder, task) < 1:
+            _, found, cause = f"\n{log.read_text(errors='replace').strip()}".rpartition("\nError: ")
+            if not found:
+                crashed = "\nTraceback" in cause
+                cause = cause.rpartition("\n")[2] if crashed else "it was killed, perhaps for lack of memory or time."
+            return UserError(f"The {task.kind} step failed: {full or cause}\nIts log is {log}. {resume}")
+    return UserError(f"Snakemake failed{f': {full}' if full else '.'} Its log is {snakemake_log}. {resume}")
 
 
 def run_plan(
@@ -110,32 +113,40 @@ def run_plan(
     progress: Callable[[float], None] = lambda fraction: None,
 ) -> None:
     """Do what is missing. `progress` is called with the estimated fraction of that work which is done."""
-    folder, command = plan.folder, _command(jobs, executor)
-    _claim(folder)
-    try:
-        lock = FileLock(folder / "work/lock").acquire(timeout=0)
-    except Timeout:
-        raise UserError(
-            f"Another calograin is running in {folder}. Wait for it, or choose another folder with -o."
-        ) from None
-    with lock:
+    command = snakemake_command(jobs, executor, plan.study.batch)
+    if not plan.pending():
+        return
+    folder, log = plan.folder.path, plan.folder.path / "logs/snakemake.log"
+    with plan.folder.locked():
         if not (tasks := plan.pending()):
             return
-        _write_steps(folder, tasks)
-        log = folder / "logs/snakemake.log"
+        _write_steps(folder, tasks, plan.study.batch)
+        plan.folder.record(
+            path for task in plan.tasks for path in (*task.inputs, *task.outputs) if not path.is_absolute()
+        )
         log.parent.mkdir(exist_ok=True)
-        costs = [task.seconds for task in tasks]
-        done = [0.0] * len(tasks)
-        with log.open("wb") as output, child(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT) as process:
+        costs, done = [task.seconds(Rates()) for task in tasks], [0.0] * len(tasks)
+
+        def watch() -> None:
+            changed = [index for index, fraction in enumerate(done) if fraction < 1]
+            for index in changed:
+                done[index] = _fraction_done(folder, tasks[index])
+            if finished := [path for index in changed if done[index] == 1 for path in tasks[index].outputs]:
+                with suppress(OSError):  # On a full disk, the steps' own failure says so.
+                    plan.folder.record(finished)
+            progress(sum(fraction * cost for fraction, cost in zip(done, costs, strict=True)) / sum(costs))
+
+        # An interrupt lets Snakemake cancel the jobs that it has submitted, also when this process is killed.
+        ending = signal.SIGKILL if executor == "local" else signal.SIGINT
+        with log.open("wb") as output, child(command, ending, cwd=folder, stdout=output, stderr=output) as process:
             try:
                 while process.poll() is None:
-                    done = [d if d == 1 else _fraction_done(folder, task) for d, task in zip(done, tasks, strict=True)]
-                    progress(sum(d * cost for d, cost in zip(done, costs, strict=True)) / sum(costs))
-                    time.sleep(POLL_SECONDS)
+                    with suppress(subprocess.TimeoutExpired):
+                        process.wait(POLL_SECONDS)
+                    watch()
             finally:
-                # An interrupt lets Snakemake cancel the jobs that it has submitted.
-                process.send_signal(signal.SIGINT)
+                process.send_signal(ending)
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(1 if executor == "local" else 60)
+                    process.wait(CANCEL_SECONDS)
         if process.returncode != 0:
             raise _failure(folder, tasks, log)

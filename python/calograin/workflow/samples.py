@@ -16,6 +16,7 @@ GEV_PER_JOB = {False: 10_000, True: 150_000}
 EVENTS_PER_JOB = (100, 20_000)
 LIBRARY_REPAID_GEV = 30_000
 """Building a library costs about as much as 15 TeV of full showers."""
+SUFFIX = ".edm4hep.root"
 MUONS = 1000
 MUON_GEV = 10.0
 
@@ -26,19 +27,22 @@ class SampleFile:
     """Relative to the run folder, unless it is the user's."""
     key: str
     """Changes whenever the events would."""
+    events: int
+    total_gev: float
+    """About all events' energy, which sets the cost of later steps."""
     job: Job | None = None
 
-    @property
-    def total_gev(self) -> float:
-        """All events' energy, which sets the cost of later steps. For a user's file it is guessed from the size."""
-        if self.job is None:
-            return self.path.stat().st_size / 10_000
-        return self.job.events * mean_energy(self.job.energy, self.job.spectrum)
 
-
-def users_file(path: Path) -> SampleFile:
+def users_file_key(path: Path) -> str:
     status = path.stat()
-    return SampleFile(path, digest(path.name, status.st_size, status.st_mtime_ns))
+    return digest(path.name, status.st_size, status.st_mtime_ns)
+
+
+def longest_beginning(sample: SampleFile) -> Path | None:
+    """The largest file that the same job has made with fewer events."""
+    stem = sample.path.name.rpartition("-")[0]
+    found = {int(p.name[len(stem) + 1 : -len(SUFFIX)]): p for p in sample.path.parent.glob(f"{stem}-[0-9]*{SUFFIX}")}
+    return found.get(max((count for count in found if count < sample.events), default=0))
 
 
 def training_range(study: Study) -> tuple[float, float]:
@@ -55,7 +59,7 @@ def mean_energy(energy: tuple[float, float], spectrum: Spectrum) -> float:
 
 
 class Simulations:
-    """A study's simulated samples. Raising a number of events keeps every full job that was there before."""
+    """A study's simulated samples. Raising a number of events keeps every event that was there before."""
 
     def __init__(self, study: Study, compact: Path, description: dict[str, Any]) -> None:
         self._study, self._compact, self._description = study, compact, description
@@ -68,8 +72,9 @@ class Simulations:
         for first in range(0, job.events, size):
             seed = int(digest(self._study.seed, role, job.energy, first)[:12], 16)
             part = replace(job, events=min(size, job.events - first), first_event=first, seed=seed)
-            key = digest(self._software, part.settings())
-            files.append(SampleFile(Path(f"samples/{role}-{key}.edm4hep.root"), key, part))
+            key = f"{digest(self._software, replace(part, events=1).settings())}-{part.events}"
+            gev = part.events * mean_energy(job.energy, job.spectrum)
+            files.append(SampleFile(Path(f"samples/{role}-{key}{SUFFIX}"), key, part.events, gev, part))
         return files
 
     def _job(self, energy: tuple[float, float], events: int, **changes: Any) -> Job:
@@ -77,7 +82,7 @@ class Simulations:
         assert beam is not None
         edges = tuple(sorted(set(detector.time_edges)))
         job = Job(self._compact, beam, energy, events, 0, physics_list=detector.physics_list, time_edges=edges)
-        return replace(job, **changes)
+        return replace(job, constants=detector.constants, fingerprint=self._description["fingerprint"], **changes)
 
     @property
     def fast(self) -> bool:

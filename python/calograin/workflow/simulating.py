@@ -1,15 +1,17 @@
 """The steps that run ddsim."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from calograin.simulation.job import Job
 from calograin.simulation.run import simulate
-from calograin.workflow.samples import mean_energy
+from calograin.workflow.rates import Rates
+from calograin.workflow.samples import SUFFIX, SampleFile, longest_beginning
 from calograin.workflow.task import Task
 
-SECONDS_PER_GEV = {False: 6e-3, True: 4e-4}
+LIBRARY_GEV = 10_000
+"""Building a library takes about as long as full showers of this energy."""
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,8 @@ class BuildLibrary(Task):
     def outputs(self) -> Sequence[Path]:
         return [self.marker]
 
-    @property
-    def seconds(self) -> float:
-        return 70
+    def seconds(self, rates: Rates) -> float:
+        return rates.start_seconds + LIBRARY_GEV * rates.seconds_per_gev
 
     def run(self) -> None:
         simulate(replace(self.job, events=1), self.marker)
@@ -36,7 +37,7 @@ class BuildLibrary(Task):
 class Simulate(Task):
     kind = "simulate"
     job: Job
-    path: Path
+    sample: SampleFile
     after: Sequence[Path] = ()
 
     @property
@@ -45,12 +46,27 @@ class Simulate(Task):
 
     @property
     def outputs(self) -> Sequence[Path]:
-        return [self.path]
+        return [self.sample.path]
 
-    @property
-    def seconds(self) -> float:
-        job = self.job
-        return 5 + job.events * (1e-3 + mean_energy(job.energy, job.spectrum) * SECONDS_PER_GEV[job.fast])
+    def seconds(self, rates: Rates) -> float:
+        return rates.start_seconds + self.sample.total_gev * rates.seconds_per_gev / rates.speed_up(self.job)
+
+    def disk_bytes(self, rates: Rates) -> float:
+        return self.sample.total_gev * rates.bytes_per_gev
 
     def run(self) -> None:
-        simulate(self.job, self.path, progress=lambda done: self.report_progress(done / self.job.events))
+        def progress(events: int) -> None:
+            self.report_progress(events / self.job.events)
+
+        simulate(self.job, self.sample.path, progress=progress, beginning=longest_beginning(self.sample))
+
+
+def simulation_tasks(samples: Sequence[SampleFile]) -> Iterator[Task]:
+    """For samples of one geometry."""
+    library: list[Path] = []
+    for sample in {sample.key: sample for sample in samples}.values():
+        if sample.job and sample.job.fast and not library:
+            library = [Path(f"work/{sample.key.partition('-')[0]}{SUFFIX}")]
+            yield BuildLibrary(sample.job, library[0])
+        if sample.job:
+            yield Simulate(sample.job, sample, library if sample.job.fast else ())

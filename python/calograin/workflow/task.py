@@ -11,6 +11,8 @@ from typing import ClassVar
 
 from calograin.errors import UserError
 from calograin.processes import end_with_parent
+from calograin.study.schema import StepKind
+from calograin.workflow.rates import Rates
 
 TASKS_FILE = Path("work/tasks.pickle")
 
@@ -19,7 +21,8 @@ class Task(ABC):
     """Its paths are relative to the run folder. Outputs are named after what they contain, and appear whole, so a
     step is done exactly when they exist."""
 
-    kind: ClassVar[str]
+    kind: ClassVar[StepKind]
+    memory_mb: ClassVar[int] = 2000
 
     @property
     def inputs(self) -> Sequence[Path]:
@@ -29,10 +32,12 @@ class Task(ABC):
     @abstractmethod
     def outputs(self) -> Sequence[Path]: ...
 
-    @property
     @abstractmethod
-    def seconds(self) -> float:
-        """A rough cost, for the progress bar and the order of work."""
+    def seconds(self, rates: Rates) -> float:
+        """A rough cost, for estimates, the progress bar and the order of work."""
+
+    def disk_bytes(self, rates: Rates) -> float:
+        return 1e6
 
     @abstractmethod
     def run(self) -> None: ...
@@ -41,8 +46,12 @@ class Task(ABC):
     def log(self) -> Path:
         return Path("logs") / f"{self.kind}-{self.outputs[0].name.partition('.')[0]}.log"
 
+    @property
+    def progress(self) -> Path:
+        return self.log.with_suffix(".progress")
+
     def report_progress(self, fraction: float) -> None:
-        self.log.with_suffix(".progress").write_text(f"{fraction:.3f}")
+        self.progress.write_text(f"{fraction:.3f}")
 
 
 def main() -> None:
@@ -57,6 +66,8 @@ def main() -> None:
         task.run()
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
+    task.progress.unlink(missing_ok=True)
+    print(f"Done in {sum(os.times()[:4]):.1f} CPU seconds")
 
 
 if __name__ == "__main__":

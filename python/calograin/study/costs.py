@@ -1,0 +1,53 @@
+"""What a user pays, and what they require for it."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from calograin import units
+from calograin.study.quantities import Amount, Energy, Section
+
+PER_AREA = {"m2": 1.0, "m²": 1.0, "cm2": 1e4, "cm²": 1e4, "mm2": 1e6, "mm²": 1e6}
+PER_MASS = {"kg": 1.0, "g": 1e3, "t": 1e-3}
+ANY_MATERIAL = "*"
+
+
+def _price(text: object, per: Mapping[str, float]) -> Amount:
+    """A price per channel, m² or kg, whose unit is the currency."""
+    match = re.fullmatch(r"\s*([\d.]+(?:[eE][-+]?\d+)?)\s*([^\W\d_]{1,8}|[$€£¥])\s*(?:/\s*(\S+)\s*)?", str(text))
+    if match is None or (match[3] or "channel") not in per:
+        raise ValueError(f"'{text}' is not a price per {' or '.join(per)}. Write it like '2.5 EUR/{next(iter(per))}'.")
+    return Amount(units.split(f"{match[1]} x", ("x",))[0] * per[match[3] or "channel"], match[2])
+
+
+def _per(units: Mapping[str, float]) -> BeforeValidator:
+    bound = partial(_price, per=units)
+    return BeforeValidator(lambda text: bound(text))
+
+
+class Prices(Section):
+    channel: Annotated[Amount, _per({"channel": 1.0})] | None = None
+    sensor: Annotated[Amount, _per(PER_AREA)] | None = None
+    absorber: Annotated[
+        dict[str, Annotated[Amount, _per(PER_MASS)]],
+        BeforeValidator(lambda value: value if isinstance(value, dict) else {ANY_MATERIAL: value}),
+    ] = Field(default_factory=dict)
+    """By material."""
+
+    @property
+    def currencies(self) -> set[str]:
+        return {price.unit for price in (self.channel, self.sensor, *self.absorber.values()) if price}
+
+    @model_validator(mode="after")
+    def _one_currency(self) -> Self:
+        if len(self.currencies) != 1:
+            raise ValueError("Give a price for channel, sensor or absorber, and use one currency for all.")
+        return self
+
+
+class Requirement(Section):
+    energy: Energy
+    resolution: Annotated[float, BeforeValidator(lambda text: units.parse(text, {"%": 0.01})), Field(gt=0)]

@@ -1,0 +1,41 @@
+"""The step that finds the best layers for a design."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from calograin.errors import blaming
+from calograin.estimators.placement import choose_layers
+from calograin.files import write_text
+from calograin.workflow.designs import LayerChoice
+from calograin.workflow.fits import Training
+from calograin.workflow.merging import cache_path
+from calograin.workflow.rates import Rates
+from calograin.workflow.task import Task
+
+
+@dataclass(frozen=True)
+class Search(Task):
+    kind = "search"
+    training: Training
+    choice: LayerChoice
+
+    @property
+    def inputs(self) -> Sequence[Path]:
+        candidates = self.choice.candidates
+        return [*(cache_path(sample, candidates) for sample in self.training.train), *candidates.inputs]
+
+    @property
+    def outputs(self) -> Sequence[Path]:
+        return [self.choice.path]
+
+    def seconds(self, rates: Rates) -> float:
+        return 20
+
+    def run(self) -> None:
+        choice = self.choice
+        train, _ = self.training.hits(choice.candidates)
+        with blaming(f"designs.{choice.candidates.name}"):
+            layers = choose_layers(train, choice.layers, choice.count, self.training.test_energies)
+        write_text(choice.path, json.dumps(layers))
