@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
-from scipy import linalg
 
 from calograin.estimators.base import Array, Spread, is_validation
 from calograin.estimators.calibration import energy_span
 from calograin.estimators.tensors import Tensor, hats, log_fraction
+from calograin.estimators.tridiagonal import BlockCholesky
 
 PRIOR_STRENGTHS = 10.0 ** np.arange(-1, 6.5, 0.5)
 
@@ -61,12 +61,17 @@ class Reweighting:
         held_gram, held_moment, held_squares = self._moments(
             chunks, lambda r: (r.total < self.ceiling) & ~self._fitted(r)
         )
-        prior = np.kron(smooth_precision(knots, 2 * knots), precision)
+        # Neither the events nor the prior couple knots that are not neighbours.
+        blocks, prior = gram.reshape(knots, self._size, knots, self._size), smooth_precision(knots, 2 * knots)
 
         best = np.inf
         for strength in PRIOR_STRENGTHS[::-1]:
-            factor = linalg.cho_factor(gram + strength * prior, check_finite=False)
-            weights = linalg.cho_solve(factor, moment)
+            diagonal, above = (
+                [blocks[k, :, k + step] + strength * prior[k, k + step] * precision for k in range(knots - step)]
+                for step in (0, 1)
+            )
+            factor = BlockCholesky(diagonal, above)
+            weights = factor.solve(moment)
             loss = weights @ (held_gram @ weights - 2 * held_moment) + held_squares
             if loss > 1.02 * best:
                 break
@@ -104,12 +109,12 @@ class Reweighting:
 
     def unseen_estimates(self, chunks: Sequence[Rows]) -> Array:
         """What each event would get from a fit without it, so that later stages see errors of the true size."""
-        covariance = linalg.cho_solve(self._factor, np.eye(len(self._solution)))
+        covariances = self._factor.inverse_pairs()
         estimates = []
         for rows in chunks:
             estimate, fitted = np.empty(len(rows.total)), self._fitted(rows)
             for events, block, x, y in self._blocks(rows, np.ones(len(estimate), bool)):
-                leverage = np.einsum("ij,ij->i", x @ covariance[block, block], x) * fitted[events]
+                leverage = np.einsum("ij,ij->i", x @ covariances[block.start // self._size], x) * fitted[events]
                 residual = (x @ self._solution[block] - y) / np.maximum(1 - leverage, 0.05)
                 estimate[events] = rows.truth[events] + residual * rows.width[events]
             estimates.append(estimate)

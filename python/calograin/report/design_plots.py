@@ -52,7 +52,7 @@ def pareto(ranking: Ranking, advice: Recommendation) -> Figure:
             points = [option.cost for option in options], [ratios[option.result.design] for option in options]
             draw_points(axes, *points, index, label, 100, linestyle="none" if index else "-", drawstyle="steps-post")
     chosen = advice.qualified[:1] if advice.requirements else []
-    for option in [*advice.front[:: 1 + len(advice.front) // (MOST_NAMES + 1)], *chosen]:
+    for option in [*(o for o in advice.front[:: 1 + len(advice.front) // MOST_NAMES] if o not in chosen), *chosen]:
         place = option.cost, 100 * ratios[option.result.design].value
         axes.annotate(option.result.design, place, (4, 4), textcoords="offset points", fontsize="x-small", rotation=20)
     if chosen:

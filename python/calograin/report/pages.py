@@ -45,7 +45,10 @@ def comparison_page(comparison: Comparison) -> str:
 
 def _distinct(names: Sequence[str], designs: Mapping[str, DesignFacts]) -> list[str]:
     """The first name of each readout. A scan's point may be another design."""
-    return list({(tuple(designs[name].rules), designs[name].sample): name for name in reversed(names)}.values())[::-1]
+    first: dict[tuple[str, ...], str] = {}
+    for name in names:
+        first.setdefault((*designs[name].rules, designs[name].sample), name)
+    return list(first.values())
 
 
 def study_page(
