@@ -24,6 +24,7 @@ particle = "gamma"
 [train]
 events = 600
 schedule = 0.02
+repeats = 0
 
 [test]
 energies = ["0.3 GeV", "0.6 GeV", "1 GeV"]
@@ -39,6 +40,16 @@ select.layer = "11:120:12"
 cell_size = "20 mm"
 threshold = "0.1 MIP"
 estimators = ["sum-e", "mlp", "mlp-mse", "mlp-relative-mse", "dgcnn", "compensation-cnn"]
+"""
+
+
+TINY_STUDY = """
+estimators = ["sum-e"]
+detector.geometry = "siw"
+beam.particle = "gamma"
+train.events = 200
+test = { energies = ["0.3 GeV", "0.6 GeV"], events = 100 }
+designs.baseline = { select.layer = "3:120:4", cell_size = "5 mm" }
 """
 
 
@@ -86,6 +97,15 @@ def study_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study") / "étude {1}; a b"
     folder.mkdir()
     (folder / "study.toml").write_text(STUDY)
+    calograin("run", folder / "study.toml", "-o", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """An undisturbed local run, which others must equal."""
+    folder = tmp_path_factory.mktemp("tiny")
+    (folder / "study.toml").write_text(TINY_STUDY)
     calograin("run", folder / "study.toml", "-o", folder)
     return folder
 

@@ -1,3 +1,4 @@
+import csv
 import os
 import re
 import shutil
@@ -45,6 +46,11 @@ def refusal(*arguments, **options):
     assert result.returncode != 0
     assert "Traceback" not in result.stderr, result.stderr
     return result.stderr
+
+
+def results(folder):
+    with (folder / "results.csv").open() as file:
+        return list(csv.DictReader(file))
 
 
 def steered(compact, output, *flags, run=succeed, **environment):

@@ -4,8 +4,9 @@ from calograin.evaluation.curve import fit_curve
 from calograin.evaluation.measured import Measured
 from calograin.evaluation.peaks import gamma_fit, gauss_fit
 from calograin.evaluation.performance import Estimates, evaluate, relative_rms, rms90
-from calograin.evaluation.results import Result, to_csv
-from calograin.report.pages import judge
+from calograin.evaluation.ranking import Ranking
+from calograin.evaluation.results import Result
+from calograin.evaluation.table import to_csv
 
 ENERGIES = (1.0, 2.0, 5.0, 10.0, 20.0, 50.0)
 TOYS = 120
@@ -83,7 +84,7 @@ def test_counts_with_few_values_still_fit():
 def test_a_failed_fit_is_no_number_and_empty_events_count():
     mostly_empty = np.where(np.arange(100) < 95, 0.0, 1.0)
     result = Result("design", "sum-e", {0.1: estimates(mostly_empty)}, {}, None)
-    header, row = (line.split(",") for line in to_csv([result]).splitlines())
+    header, row = (line.split(",") for line in to_csv(Ranking([result], "design", "sum-e")).splitlines())
     row = dict(zip(header, row, strict=True))
     assert (row["resolution_gamma"], row["resolution_gauss"], row["events"], row["empty_events"]) == (
         "",
@@ -93,21 +94,3 @@ def test_a_failed_fit_is_no_number_and_empty_events_count():
     )
     assert "resolution_gamma" in row["failed"]
     assert float(row["bias"]) == pytest.approx(-0.5)
-
-
-def test_paired_ratios_tell_equal_designs_from_different_ones():
-    def result(values):
-        return Result("design", "default", {e: estimates(v) for e, v in values.items()}, {}, None)
-
-    generator = np.random.default_rng(6)
-    showers = {e: sample.energy for e, sample in toy(generator).items()}
-    blurred = {e: v + generator.normal(0, 0.03 * np.sqrt(e), len(v)) for e, v in showers.items()}
-    assert judge(result(showers).mean_ratio(result(showers))) == "indistinguishable"
-    assert judge(result(blurred).mean_ratio(result(showers))) == "worse"
-
-    def toy_ratio():
-        sharp = {e: sample.energy for e, sample in toy(generator, events=300).items()}
-        blunt = {e: v + generator.normal(0, 0.03 * np.sqrt(e), len(v)) for e, v in sharp.items()}
-        return result(blunt).mean_ratio(result(sharp))
-
-    check_coverage([toy_ratio() for _ in range(50)], np.hypot(1, 0.3))

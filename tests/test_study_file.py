@@ -7,8 +7,8 @@ from calograin.study.load import load_study
 from calograin.workflow.plan import make_plan
 from conftest import STUDY
 from helpers import calograin, documented, refusal
-from hypothesis import given
-from hypothesis import strategies as st
+
+HUGE_GRID = "\n".join(f"group.{field} = {list(range(1, 1001))}" for field in ("x", "y", "layer"))
 
 
 def plan(folder, *changes):
@@ -23,7 +23,7 @@ def plan(folder, *changes):
 @pytest.mark.parametrize("name", paths.STUDIES)
 def test_shipped_studies_plan_after_init(name, tmp_path):
     calograin("init", name, cwd=tmp_path)
-    assert "1 report" in calograin("run", f"{name}.toml", "--dry-run", cwd=tmp_path)
+    assert make_plan(tmp_path / f"{name}.toml", tmp_path / "run").pending()[-1].kind == "report"
     assert [path.name for path in tmp_path.iterdir()] == [f"{name}.toml"]
     assert "exists" in refusal("init", name, cwd=tmp_path)
 
@@ -52,6 +52,26 @@ def test_shipped_studies_plan_after_init(name, tmp_path):
         ("designs.sparse", 'designs."<script>"', "also a folder's"),
         ("designs.sparse", 'designs."=1+1"', "also a folder's"),
         ("designs.sparse", 'designs."../up"', "also a folder's"),
+        ("designs.sparse", 'designs."a b; c"', "also a folder's"),
+        ("[designs.sparse]", '[scans.s]\nlabels = ["=1+1"]\ncell_size = ["5 mm"]\n[designs.x]', "also a folder's"),
+        ("[designs.sparse]", '[scans.s]\ncel_size = ["5 mm"]\n[designs.x]', "scans.s.cel_size: .* mean 'cell_size'"),
+        ("[designs.sparse]", '[scans.s]\nbas = "x"\ngrid = [2]\n[designs.x]', "scans.s.bas: .* mean 'base'"),
+        ("[designs.sparse]", '[scans.s]\ncell_size = ["5 mm", "5mm"]\n[designs.x]', "scans.s: .* different labels"),
+        ("[designs.sparse]", '[scans.s]\ncell_size = "5 mm"\n[designs.x]', "scans.s: A scan needs a list"),
+        ("[designs.sparse]", f"[scans.s]\n{HUGE_GRID}\n[designs.x]", "1,000,000,000 designs, and the limit is 500"),
+        ("[designs.sparse]", "[common]\nthreshold = 5\n[designs.x]", "common.threshold: '5' has no unit"),
+        ("[designs.sparse]", "[comon]\n[designs.x]", "comon: .* Did you mean 'common'"),
+        ("[designs.sparse]", "[sizes.big]\ntrain.evnts = 5\n[designs.x]", "sizes.big: train.evnts: .* 'events'"),
+        ('"5 mm"', '"5 mm"\nconstants.absorber_thicknes = "1 mm"', "Did you mean 'absorber_thickness'"),
+        ('"5 mm"', '"5 mm"\nconstants.absorber_thickness = 1.4', "needs a unit too"),
+        ('"5 mm"', '"5 mm"\nconstants.absorber_material = "Cheese"', "cannot be built: .*Cheese"),
+        ('"5 mm"', '"5 mm"\nchoose_layers = 30', "selects 30 layers"),
+        ("repeats = 0", "[prices]\nchannel = 2", "prices.channel: '2' is not a price"),
+        ("repeats = 0", '[prices]\nchannel = "2 EUR"\nsensor = "2 CHF/m2"', "one currency"),
+        ("repeats = 0", '[prices]\nabsorber.Lead = "2 EUR/kg"', "Tungsten has no price"),
+        ("repeats = 0", '[[requirements]]\nenergy = "7 GeV"\nresolution = "5%"', "one of test.energies"),
+        ("repeats = 0", '[[requirements]]\nenergy = "1 GeV"\nresolution = 0.05', "has no unit"),
+        ("title", 'size = "huge"\ntitle', "no table sizes.huge"),
         ("title", "version = 2\ntitle", "version: Input should be 1"),
     ],
 )
@@ -70,15 +90,30 @@ def test_files_as_people_save_them(tmp_path):
         load_study(tmp_path / "wide.toml")
 
 
-VALUES = ["0", "-1", "1.5", "true", '""', '"5"', '"1:2:0"', '"nan GeV"', "[]", "[1]", '["a"]', "{}", "{ a = 1 }", "inf"]
+def test_a_scan_is_every_combination_over_its_base(tmp_path):
+    scan = """
+        [common]
+        noise = "1 keV"
+        [scans.grid]
+        base = "baseline"
+        grid = [4, 8]
+        select.layer = ["0:60", [1, 5]]
+        dead_fraction = 0.1
+    """
+    (tmp_path / "study.toml").write_text(STUDY + scan)
+    study = load_study(tmp_path / "study.toml")
+    assert list(study.scans["grid"].values()) == ["grid-4-0_60", "grid-4-2", "grid-8-0_60", "grid-8-2"]
+    last, baseline = study.designs["grid-8-2"], study.designs["baseline"]
+    assert (last.grid, last.cell_size, last.select, last.dead_fraction) == ((8, 8), None, {"layer": {1, 5}}, 0.1)
+    assert (last.threshold, last.noise) == (baseline.threshold, (1e-6, "GeV"))
 
 
-@given(st.sampled_from([line for line in STUDY.splitlines() if " = " in line]), st.sampled_from(VALUES))
-def test_any_value_is_accepted_or_explained(tmp_path_factory, line, value):
-    try:
-        assert plan(tmp_path_factory.mktemp("fuzz"), (line, f"{line.partition(' = ')[0]} = {value}")).tasks
-    except UserError as error:
-        assert "study.toml" in str(error)  # noqa: PT017
+@pytest.mark.parametrize(("name", "events"), [("siw-paper", 1_250_000), ("pbwo4-paper", 5_000_000)])
+def test_one_line_gives_a_paper_its_full_statistics(name, events, tmp_path):
+    (tmp_path / "full.toml").write_text(paths.STUDIES[name].read_text().replace("# size =", "size ="))
+    train = load_study(tmp_path / "full.toml").train
+    assert (train.events, train.fast, train.schedule) == (events, False, 1)
+    assert not any(effort.events or effort.schedule for effort in train.each.values())
 
 
 def test_large_training_samples_use_the_library_and_test_samples_never(tmp_path):
@@ -89,12 +124,12 @@ def test_large_training_samples_use_the_library_and_test_samples_never(tmp_path)
 
     assert not any(task.job.fast for task in jobs(600))
     many = jobs(200_000)
-    assert {task.path.name.partition("-")[0] for task in many if task.job.fast} == {"train", "check"}
+    assert {task.sample.path.name.partition("-")[0] for task in many if task.job.fast} == {"train", "check"}
     assert len({task.job.seed for task in many}) == len(many)
-    assert {task.path for task in many} < {task.path for task in jobs(300_000)}
+    assert {task.sample.path for task in many} < {task.sample.path for task in jobs(300_000)}
 
 
-@pytest.mark.parametrize("page", ["study-file.md", "key4hep.md"])
+@pytest.mark.parametrize("page", ["study-file.md", "key4hep.md", "scans.md", "batch.md"])
 def test_documented_studies_are_valid(page, tmp_path):
     examples = documented("toml", page)
     assert examples

@@ -1,25 +1,15 @@
-import csv
 import json
 import shutil
-import signal
-import subprocess
 import sys
-import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 from calograin.edm.encoding import Encoding
 from calograin.edm.events import Hits, offsets_from
-from calograin.edm.summary import summarise
 from calograin.estimators.catalogue import CLASSES
+from calograin.workflow.plan import make_plan
 from conftest import STUDY
-from helpers import CALOGRAIN, calograin, refusal, write_hits
-
-
-def results(folder):
-    with (folder / "results.csv").open() as file:
-        return list(csv.DictReader(file))
+from helpers import calograin, refusal, results, write_hits
 
 
 def test_a_study_from_compact_file_to_report(study_run):
@@ -57,43 +47,10 @@ def test_only_what_is_new_is_done_even_after_a_move(study_run, tmp_path):
     after = results(folder)
     assert after[:15] == before[:15]
     assert [row | {"design": "baseline"} for row in after[15:]] == before[:3]
-    assert "indistinguishable" in (folder / "report.html").read_text()
     assert sorted(path.name for path in (folder / "models").iterdir()) == ["baseline", "twin"]
 
     study.write_text(STUDY.replace('"siw"', '"siw-thin-si"'))
-    assert "5 simulate" in calograin("run", study, "-o", folder, "--dry-run")
-
-
-def processes_in(folder):
-    found = []
-    for process in Path("/proc").glob("[0-9]*"):
-        try:
-            found += [process] if (process / "cwd").readlink() == folder else []
-        except OSError:
-            continue
-    return found
-
-
-def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_study_leaves_no_process_and_no_partial_sample(tmp_path, how):
-    (tmp_path / "study.toml").write_text(STUDY.replace("events = 150", "events = 10_000"))
-    folder, command = tmp_path / "run", ["run", tmp_path / "study.toml", "-o", tmp_path / "run"]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    # A shell's background jobs inherit an ignored SIGINT.
-    with subprocess.Popen(["env", "--default-signal=INT", *CALOGRAIN, *command], **quiet) as process:
-        wait_for(lambda: any(folder.glob("samples/*/0.part.root")))
-        assert "Another calograin is running" in refusal(*command)
-        process.send_signal(how)
-        assert process.wait(timeout=30) != 0
-    wait_for(lambda: not processes_in(folder), 10)
-    assert all(summarise(path)["events"] for path in folder.glob("samples/*"))
+    assert sum(task.kind == "simulate" for task in make_plan(study, folder).pending()) == 5
 
 
 def test_a_folder_of_other_things_is_left_alone(tmp_path):
@@ -128,6 +85,7 @@ def test_a_study_of_existing_files(tmp_path):
         test = {{ files = ["test.root"], energies = ["1 GeV", "2 GeV", "4 GeV"] }}
         designs.coarse = {{ group = {{ I = 4, J = 4, K = "2@1" }} }}
     """)
+    assert "Disk: about" in calograin("run", study, "-o", tmp_path / "run", "--dry-run")
     calograin("run", study, "-o", tmp_path / "run")
     for row in results(tmp_path / "run"):
         assert float(row["resolution"]) == pytest.approx((30 * float(row["energy_gev"])) ** -0.5, rel=0.15)
@@ -144,7 +102,7 @@ def test_a_study_of_sid_with_ecal_and_hcal(tmp_path):
         detector.geometry = "{sys.prefix}/DDDetectors/compact/SiD.xml"
         detector.collections = ["EcalBarrelHits", "HcalBarrelHits"]
         beam = {{ particle = "pi-", direction = [1, 0, 0], angle_spread = "20 deg" }}
-        train = {{ events = 150, energy = "2 GeV:6 GeV", schedule = 0.1 }}
+        train = {{ events = 150, energy = "2 GeV:6 GeV", schedule = 0.1, repeats = 0 }}
         test = {{ events = 40, energies = ["4 GeV"] }}
 
         [designs.coarse]

@@ -1,6 +1,5 @@
 """What the commands print."""
 
-import os
 import shutil
 import sys
 import time
@@ -96,10 +95,9 @@ def _duration(seconds: float) -> str:
     )
 
 
-def show_estimate(estimate: "Estimate", jobs: int | None, folder: Path) -> None:
+def show_estimate(estimate: "Estimate", cores: int, folder: Path) -> None:
     if not (total := sum(estimate.core_seconds.values())):
         return
-    cores = jobs or len(os.sched_getaffinity(0))
     parts = ", ".join(f"{kind} {_duration(seconds)}" for kind, seconds in estimate.core_seconds.items())
     print(f"Time: about {_duration(total / cores)} on {cores} core{'s' * (cores > 1)}. On one: {parts}")
     free = shutil.disk_usage(

@@ -32,6 +32,7 @@ def run(
 ) -> None:
     """Run a study, or whatever is still missing of it."""
     from calograin.cli.display import progress_bar, show_estimate, show_plan
+    from calograin.workflow.executors import available_cores
     from calograin.workflow.pilot import estimate
     from calograin.workflow.plan import make_plan
     from calograin.workflow.run import run_plan
@@ -40,7 +41,7 @@ def run(
     plan = make_plan(path, output or Path("runs") / path.stem)
     show_plan(plan)
     if dry_run:
-        show_estimate(estimate(plan), jobs, plan.folder.path)
+        show_estimate(estimate(plan), jobs or available_cores(), plan.folder.path)
     else:
         with progress_bar(path.stem) as advance:
             run_plan(plan, jobs, executor, advance)

@@ -4,8 +4,9 @@ A layout is scored by the resolution of the best linear estimator on each layer'
 energies' roots. That needs only their covariances, so thousands of layouts are tried in seconds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +21,11 @@ Places = NDArray[np.intp]
 
 POWERS = (0, 0.5, 1)
 MOST_EVENTS = 100_000
-MOST_BANDS = 5
+BAND_FACTOR = 4
+"""A band spans about this factor in energy, since a narrow one would not fix the slopes."""
 EVENTS_PER_SIGNAL = 20
 DENSITY_KNOTS = 5
+MOST_ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,22 @@ def _spread_out(log_density: Floats, candidates: int, count: int) -> Places:
     return np.minimum(np.maximum.accumulate(places - np.arange(count)), candidates - count) + np.arange(count)
 
 
+def _polished(places: Places, candidates: int, score: Callable[[Places], float]) -> Places:
+    """Moves each layer to a neighbouring place, and the least useful one to any, for as long as that helps."""
+    least = score(places)
+    for _ in range(MOST_ROUNDS):
+        before = least
+        for index, step in product(range(len(places)), (-1, 1)):
+            trial = places + step * (np.arange(len(places)) == index)
+            if (np.diff([-1, *trial, candidates]) > 0).all() and (value := score(trial)) < least:
+                places, least = trial, value
+        fewer = min((np.delete(places, index) for index in range(len(places))), key=score)
+        places = min((np.sort(np.append(fewer, free)) for free in np.setdiff1d(range(candidates), fewer)), key=score)
+        if (least := score(places)) >= before:
+            break
+    return places
+
+
 def choose_layers(sample: Sample, layers: Sequence[int], count: int, energies: Sequence[float]) -> list[int]:
     """The `count` of the rising `layers` that give the best geometric mean of the resolutions at these energies.
 
@@ -81,7 +100,9 @@ def choose_layers(sample: Sample, layers: Sequence[int], count: int, energies: S
     third chooses between them and the even layout.
     """
     signals, truth = _signals(sample, layers)
-    parts = int(np.clip(len(truth) // (EVENTS_PER_SIGNAL * len(POWERS) * count), 1, MOST_BANDS))
+    low, high = np.quantile(truth, [0.02, 0.98])
+    affordable = len(truth) / (EVENTS_PER_SIGNAL * len(POWERS) * count)
+    parts = max(1, int(min(affordable, np.log(high / low) / np.log(BAND_FACTOR))))
     edges = np.quantile(truth, np.linspace(0, 1, parts + 1))[1:-1]
     band, held = np.searchsorted(edges, truth), np.arange(len(truth)) % 3 == 2
     used, weights = np.unique(np.searchsorted(edges, energies), return_counts=True)
@@ -103,10 +124,5 @@ def choose_layers(sample: Sample, layers: Sequence[int], count: int, energies: S
         seed=0,
     )
     even, smooth = (_spread_out(density, len(layers), count) for density in (np.zeros(2), best.x))
-    moved, least = smooth, best.fun
-    for _, index, step in np.ndindex(5, count, 2):
-        trial = moved.copy()
-        trial[index] += 2 * step - 1
-        if (np.diff([-1, *trial, len(layers)]) > 0).all() and (value := score(trial)) < least:
-            moved, least = trial, value
+    moved = _polished(smooth, len(layers), score)
     return [int(layers[place]) for place in min((even, smooth, moved), key=lambda places: score(places, validation))]

@@ -127,6 +127,8 @@ class Batch(Section):
         default_factory=dict
     )
     """Snakemake's resources, for all steps or for one kind."""
+    options: list[str] = Field(default_factory=list)
+    """Further flags for Snakemake."""
 
 
 class Study(Section):

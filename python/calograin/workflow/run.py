@@ -1,22 +1,20 @@
 """Running a plan through Snakemake."""
 
 import json
-import os
 import pickle
 import shutil
 import signal
 import subprocess
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from calograin.errors import UserError
 from calograin.files import replacing, write_text
 from calograin.processes import child
 from calograin.study.schema import Batch
+from calograin.workflow.executors import resources, snakemake_command
 from calograin.workflow.plan import Plan
 from calograin.workflow.rates import Rates
 from calograin.workflow.task import TASKS_FILE, Task
@@ -24,7 +22,6 @@ from calograin.workflow.task import TASKS_FILE, Task
 POLL_SECONDS = 0.5
 CANCEL_SECONDS = 120
 FULL_DISK_BYTES = 20_000_000
-SUBMIT_PROGRAMS = {"slurm": "sbatch", "htcondor": "condor_submit"}
 
 
 def _priorities(tasks: Sequence[Task]) -> list[int]:
@@ -42,7 +39,7 @@ def _priorities(tasks: Sequence[Task]) -> list[int]:
     return [round(chain(index)) for index in range(len(tasks))]
 
 
-def _write_steps(folder: Path, tasks: Sequence[Task], batch: Batch) -> None:
+def _write_steps(folder: Path, tasks: Sequence[Task], executor: str, batch: Batch) -> None:
     # Snakemake deletes a step's outputs before it runs. The report's others stay until it has new ones.
     outputs = [task.outputs[:1] if task.kind == "report" else task.outputs for task in tasks]
     awaited = {path for paths in outputs for path in paths}
@@ -53,8 +50,7 @@ def _write_steps(folder: Path, tasks: Sequence[Task], batch: Batch) -> None:
             "outputs": [str(path) for path in paths],
             "log": str(task.log),
             "priority": priority,
-            "resources": {"mem_mb": task.memory_mb, "runtime": int(30 + task.seconds(Rates()) / 6)},
-            "stated": {**batch.resources.get("all", {}), **batch.resources.get(task.kind, {})},
+            **resources(task, executor, batch),
         }
         for task, paths, priority in zip(tasks, outputs, _priorities(tasks), strict=True)
     ]
@@ -63,25 +59,6 @@ def _write_steps(folder: Path, tasks: Sequence[Task], batch: Batch) -> None:
         temporary.write_bytes(pickle.dumps([pickle.dumps(task) for task in tasks]))
     for stale in (*awaited, *(path for task in tasks for path in (task.log, task.progress))):
         (folder / stale).unlink(missing_ok=True)
-
-
-def snakemake_command(jobs: int | None, executor: str, batch: Batch) -> list[str]:
-    plugin = executor.replace("-", "_")
-    if executor == "local":
-        placement = ["--cores", str(jobs or len(os.sched_getaffinity(0)))]
-    elif not (plugin.isidentifier() and find_spec(f"snakemake_executor_plugin_{plugin}")):
-        raise UserError(
-            f"The executor '{executor}' is not installed. Run: pip install snakemake-executor-plugin-{executor}"
-        )
-    elif (program := SUBMIT_PROGRAMS.get(executor)) and not shutil.which(program):
-        raise UserError(f"{program} was not found. Run this on a machine that can submit {executor} jobs.")
-    else:
-        placement = ["--executor", executor, "--jobs", str(jobs or 100), "--retries", str(batch.retries)]
-        placement += ["--latency-wait", "60", "--keep-going"]
-    # Outputs are named by content and appear whole, so Snakemake need not track, lock or clean them.
-    trust = ["--rerun-triggers", "mtime", "--nolock", "--ignore-incomplete", "--keep-incomplete", "--drop-metadata"]
-    snakefile = str(Path(__file__).with_name("Snakefile"))
-    return [sys.executable, "-m", "snakemake", "--snakefile", snakefile, "--scheduler", "greedy", *trust, *placement]
 
 
 def _fraction_done(folder: Path, task: Task) -> float:
@@ -120,7 +97,7 @@ def run_plan(
     with plan.folder.locked():
         if not (tasks := plan.pending()):
             return
-        _write_steps(folder, tasks, plan.study.batch)
+        _write_steps(folder, tasks, executor, plan.study.batch)
         plan.folder.record(
             path for task in plan.tasks for path in (*task.inputs, *task.outputs) if not path.is_absolute()
         )

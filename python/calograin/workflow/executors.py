@@ -1,0 +1,60 @@
+"""What Snakemake is told, to run the steps here or on a batch system."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from calograin.errors import UserError
+from calograin.study.schema import Batch
+from calograin.workflow.rates import Rates
+from calograin.workflow.task import Task
+
+SUBMIT_PROGRAMS = {"slurm": "sbatch", "htcondor": "condor_submit"}
+SLOWEST_NODE = 10
+"""A step's time limit is its estimate times this, plus half an hour."""
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def _batch_options(executor: str, batch: Batch) -> list[str]:
+    plugin = executor.replace("-", "_")
+    if not (plugin.isidentifier() and find_spec(f"snakemake_executor_plugin_{plugin}")):
+        raise UserError(
+            f"The executor '{executor}' is not installed. Run: pip install snakemake-executor-plugin-{executor}"
+        )
+    if (program := SUBMIT_PROGRAMS.get(executor)) and not shutil.which(program):
+        raise UserError(f"{program} was not found. Run this on a machine that can submit {executor} jobs.")
+    options = ["--executor", executor, "--retries", str(batch.retries), "--latency-wait", "60", "--keep-going"]
+    # On a cluster without accounting, the plugin would wait for sacct for ever.
+    if executor == "slurm" and shutil.which("sacct") and subprocess.run(["sacct"], capture_output=True).returncode:
+        options += ["--slurm-status-command", "squeue"]
+    return [*options, *batch.options]
+
+
+def snakemake_command(jobs: int | None, executor: str, batch: Batch) -> list[str]:
+    if executor == "local":
+        placement = ["--cores", str(jobs or available_cores())]
+    else:
+        placement = ["--jobs", str(jobs or 100), *_batch_options(executor, batch)]
+    # Outputs are named by content and appear whole, so Snakemake need not track, lock or clean them.
+    trust = ["--rerun-triggers", "mtime", "--nolock", "--ignore-incomplete", "--keep-incomplete", "--drop-metadata"]
+    snakefile = str(Path(__file__).with_name("Snakefile"))
+    return [sys.executable, "-m", "snakemake", "--snakefile", snakefile, "--scheduler", "greedy", *trust, *placement]
+
+
+def resources(task: Task, executor: str, batch: Batch) -> dict[str, dict[str, Any]]:
+    """A step's limits, which double with each retry, and its other resources."""
+    stated = {**batch.resources.get("all", {}), **batch.resources.get(task.kind, {})}
+    limits = {"mem_mb": task.memory_mb, "runtime": round(30 + SLOWEST_NODE * task.seconds(Rates()) / 60)}
+    limits |= {name: value for name, value in stated.items() if name in limits and isinstance(value, int)}
+    others = {name: value for name, value in stated.items() if limits.get(name) != value}
+    if executor == "htcondor":
+        # That plugin ignores mem_mb, and passes no environment unless asked.
+        return {"limits": {"htcondor_request_mem_mb": limits["mem_mb"]}, "others": {"getenv": "True", **others}}
+    return {"limits": limits, "others": others}
