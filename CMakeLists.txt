@@ -8,7 +8,11 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-find_package(DD4hep 1.34 REQUIRED COMPONENTS DDCore DDG4)
+find_package(DD4hep 1.34 COMPONENTS DDCore DDG4)
+if(NOT DD4hep_FOUND)
+  message(FATAL_ERROR "calograin needs DD4hep 1.34 or later, with Geant4. Source a Key4hep stack, or get it from "
+                      "conda-forge: create an environment from environment.yml, activate it, and install again.")
+endif()
 find_package(ROOT REQUIRED COMPONENTS Core RIO Tree)
 find_package(nlohmann_json 3.10 REQUIRED)
 

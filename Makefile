@@ -6,7 +6,7 @@ CXX_FILES := $(shell find plugins tests benchmarks -name '*.cpp' -o -name '*.h')
 NATIVE_INPUTS := $(shell find plugins compact -type f) CMakeLists.txt pyproject.toml setup.py \
                  python/calograin/simulation/steering.py
 
-.PHONY: demo test env lint bench
+.PHONY: demo test env lint bench wheel
 
 demo: env
 	"$(BIN)/calograin" run siw-quick -o runs/siw-quick
@@ -20,7 +20,12 @@ lint: env
 	"$(BIN)/mypy"
 	"$(BIN)/clang-format" --dry-run --Werror $(CXX_FILES)
 
+wheel: env
+	$(ACTIVE) python -m pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist .
+
 bench: env
+	"$(BIN)/python" benchmarks/commands.py
+	"$(BIN)/python" benchmarks/workflow.py
 	"$(BIN)/python" benchmarks/simulation.py
 	"$(BIN)/python" benchmarks/merging.py
 	"$(BIN)/python" benchmarks/estimators.py

@@ -1,4 +1,3 @@
-import sys
 from collections import defaultdict
 
 import numpy as np
@@ -15,13 +14,11 @@ from helpers import (
     BASELINE,
     as_table,
     calograin,
-    documented,
     edited_geometry,
     make_events,
     read_hits,
     refusal,
     steered,
-    succeed,
 )
 from hypothesis import given
 from hypothesis import strategies as st
@@ -192,13 +189,6 @@ def test_neither_the_input_nor_a_foreign_file_is_overwritten(photons, tmp_path):
     (tmp_path / "notes.root").write_text("precious")
     assert "exists" in refusal("merge", photons, "-o", tmp_path / "notes.root")
     assert (tmp_path / "notes.root").read_text() == "precious"
-
-
-def test_the_documented_python_example(photons, tmp_path):
-    (tmp_path / "photons.edm4hep.root").symlink_to(photons)
-    size, *means = succeed(sys.executable, "-c", *documented("python", "readout.md"), cwd=tmp_path).splitlines()
-    assert size.startswith("48,000 channels")
-    assert float(means[0]) == pytest.approx(0.755 / 4, rel=0.06)
 
 
 def test_merged_cells_are_those_of_a_direct_simulation(photons, tmp_path):

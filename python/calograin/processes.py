@@ -16,9 +16,11 @@ from calograin.paths import NATIVE, PLUGINS
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
 
+PREFIX = Path(sys.base_prefix)
+"""The conda environment, also from a virtual environment made on top of it."""
 INSTALL_ADVICE = (
-    "calograin needs DD4hep, and plugins built against it. Run 'make env' in a clone, or install calograin with pip "
-    "in an environment made from environment.yml."
+    "calograin needs DD4hep, which conda-forge has, and plugins built against it. Run 'make env' in a clone, or "
+    "install calograin with pip in an environment made from its environment.yml."
 )
 
 
@@ -29,14 +31,20 @@ def native_program(name: str) -> Path:
     return path
 
 
+def require_libraries(output: str) -> None:
+    """Explain the failure of a native program that could not even start."""
+    if "error while loading shared libraries" in output:
+        raise UserError(f"{output.partition('libraries: ')[2].partition(':')[0]} was not found. {INSTALL_ADVICE}")
+
+
 def dd4hep_environment() -> dict[str, str]:
     """Where DD4hep finds its plugins and ours, and ROOT its compiler, whether or not anything was sourced."""
     search = {
-        "LD_LIBRARY_PATH": [str(PLUGINS), os.environ.get("LD_LIBRARY_PATH"), str(Path(sys.prefix) / "lib")],
-        "PATH": [os.environ.get("PATH"), str(Path(sys.prefix) / "bin")],
+        "LD_LIBRARY_PATH": [str(PLUGINS), os.environ.get("LD_LIBRARY_PATH"), str(PREFIX / "lib")],
+        "PATH": [os.environ.get("PATH"), str(PREFIX / "bin")],
     }
     joined = {name: os.pathsep.join(filter(None, folders)) for name, folders in search.items()}
-    return {"DD4hepINSTALL": sys.prefix, **os.environ, **joined}
+    return {"DD4hepINSTALL": str(PREFIX), **os.environ, **joined}
 
 
 def end_with_parent(how: signal.Signals) -> None:

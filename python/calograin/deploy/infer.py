@@ -11,6 +11,7 @@ from calograin.deploy.model import Model
 from calograin.edm.events import CLUSTER, Events, sum_lists
 from calograin.edm.reader import EventFile
 from calograin.edm.writer import TRUTH, Chunk, metadata, new_event_file, truth_columns, write
+from calograin.paths import MODELS, resolve
 from calograin.readout.readout import Readout, read_for
 
 CLUSTERS = "CalograinClusters"
@@ -38,12 +39,17 @@ def make_clusters(model: Model, readouts: Sequence[Readout], events: Events) -> 
 
 
 def infer_file(
-    model_path: Path, source: Path, output: Path, collections: Sequence[str] = (), encoding: str | None = None
+    model_path: Path | str,
+    source: Path | str,
+    output: Path | str,
+    collections: Sequence[str] = (),
+    encoding: str | None = None,
 ) -> Outcome:
     """Write the Cluster collection CalograinClusters, with the event header and the primaries.
 
-    Fine hits first get the merging and digitisation that the model records.
+    The model is a file or a shipped name. Fine hits first get the merging and digitisation that the model records.
     """
+    model_path, source, output = resolve(model_path, MODELS, "model"), Path(source), Path(output)
     model = Model(model_path)
     outcome = Outcome()
     with EventFile(source) as file:

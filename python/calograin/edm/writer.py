@@ -15,7 +15,7 @@ from calograin.edm.events import CALORIMETER_HIT, CLUSTER, EVENT_HEADER, MC_PART
 from calograin.edm.reader import SAMPLE_FORMAT, EventFile
 from calograin.errors import UserError
 from calograin.files import replacing
-from calograin.processes import child, native_program
+from calograin.processes import child, native_program, require_libraries
 
 Column = tuple[Offsets, NDArray[np.void]]
 Chunk = Mapping[str, Column]
@@ -104,4 +104,5 @@ def write(
             pipe.write(np.int64(-1).tobytes())
         if process.wait() != 0:
             log.seek(0)
-            raise UserError(f"Writing {path.name} failed. {log.read().decode(errors='replace').strip()[-500:]}")
+            require_libraries(output := log.read().decode(errors="replace").strip())
+            raise UserError(f"Writing {path.name} failed. {output[-500:]}")

@@ -17,8 +17,9 @@ from calograin.report.figures import new_figure, new_panels
 FORMATS = (".png", ".pdf", ".svg", ".jpg")
 
 
-def draw_event(source: Path, event: int, output: Path, collections: Sequence[str] = ()) -> None:
+def draw_event(source: Path | str, event: int, output: Path | str, collections: Sequence[str] = ()) -> None:
     """Three projections of an event's hits, coloured by energy. With no `collections`, all are drawn."""
+    source, output = Path(source), Path(output)
     if output.suffix.lower() not in FORMATS:
         raise UserError(f"The picture's name must end in one of {', '.join(FORMATS)}.")
     with EventFile(source) as file:

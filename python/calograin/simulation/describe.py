@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from calograin.errors import UserError
-from calograin.processes import dd4hep_environment, native_program
+from calograin.processes import dd4hep_environment, native_program, require_libraries
 from calograin.simulation.constants import with_constants
 from calograin.simulation.log import first_error
 
@@ -25,6 +25,7 @@ def describe_geometry(compact: Path, constants: Mapping[str, str] | None = None)
             text=True,
             errors="replace",
         )
+        require_libraries(result.stdout)
         # After a syntax error DD4hep builds what it has read so far, and reports success.
         if (error := first_error(result.stdout)) or result.returncode != 0:
             cause = error or result.stdout.strip()[-500:]

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from calograin.errors import UserError, choices
 from calograin.paths import STEERING
-from calograin.processes import INSTALL_ADVICE
+from calograin.processes import INSTALL_ADVICE, PREFIX
 from calograin.study.schema import MAX_ENERGY_GEV, MAX_EVENTS, Beam, Spectrum
 
 MAX_SEED = 2**62
@@ -114,9 +113,9 @@ class Job:
 
 def ddsim() -> list[str]:
     """The command for ddsim. The one in this environment comes first, so that nothing need be activated."""
-    beside = Path(sys.prefix) / "bin/ddsim"
+    beside = PREFIX / "bin/ddsim"
     if beside.is_file():
-        return [sys.executable, str(beside)]
+        return [str(PREFIX / "bin/python"), str(beside)]
     if found := shutil.which("ddsim"):
         return [found]
     raise UserError(f"ddsim was not found. {INSTALL_ADVICE}")

@@ -23,7 +23,7 @@ POLL_SECONDS = 0.1
 
 def simulate(
     job: Job,
-    output: Path,
+    output: Path | str,
     jobs: int = 1,
     progress: Callable[[int], None] = lambda events: None,
     beginning: Path | None = None,
@@ -33,7 +33,7 @@ def simulate(
     `progress` is called with the number of events done. `beginning` is a file of the same job with fewer events, which
     are copied. The log of a failed job is kept beside the output.
     """
-    done = 0
+    output, done = Path(output), 0
     if beginning:
         with EventFile(beginning) as file:
             done = file.events

@@ -8,6 +8,7 @@ from calograin.errors import UserError, blaming
 from calograin.estimators.catalogue import require_tensorflow
 from calograin.estimators.inputs import find_roles
 from calograin.evaluation.recommendation import cost
+from calograin.paths import STUDIES, resolve
 from calograin.study.design import EstimatorName
 from calograin.study.load import load_study
 from calograin.study.schema import Effort, Study
@@ -127,8 +128,10 @@ def _train_tasks(fits: Sequence[Fit], folder: RunFolder) -> Iterator[Train]:
         )
 
 
-def make_plan(study_file: Path, run_folder: Path) -> Plan:
-    study, folder = load_study(study_file), RunFolder(run_folder)
+def make_plan(study_file: Path | str, run_folder: Path | str) -> Plan:
+    """The study is a file or a shipped name."""
+    study_file = resolve(study_file, STUDIES, "study")
+    study, folder = load_study(study_file), RunFolder(Path(run_folder))
     groups: dict[frozenset[tuple[str, str]], list[str]] = {}
     for name in dict.fromkeys([study.reference, *study.designs]):
         groups.setdefault(frozenset(study.constants_of(name).items()), []).append(name)

@@ -72,13 +72,14 @@ def _fraction_done(folder: Path, task: Task) -> float:
 def _failure(folder: Path, tasks: Sequence[Task], snakemake_log: Path) -> UserError:
     resume = "The same command goes on from here, with finished steps kept."
     full = "the disk is full. Free some space." if shutil.disk_usage(folder).free < FULL_DISK_BYTES else None
+    killed = f"it was killed, perhaps for lack of memory or time, or did not start. See also {snakemake_log}."
     for task in tasks:
         log = folder / task.log
         if log.exists() and _fraction_done(folder, task) < 1:
             _, found, cause = f"\n{log.read_text(errors='replace').strip()}".rpartition("\nError: ")
             if not found:
                 crashed = "\nTraceback" in cause
-                cause = cause.rpartition("\n")[2] if crashed else "it was killed, perhaps for lack of memory or time."
+                cause = cause.rpartition("\n")[2] if crashed else killed
             return UserError(f"The {task.kind} step failed: {full or cause}\nIts log is {log}. {resume}")
     return UserError(f"Snakemake failed{f': {full}' if full else '.'} Its log is {snakemake_log}. {resume}")
 
