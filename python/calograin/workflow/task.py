@@ -62,12 +62,13 @@ def main() -> None:
         os.environ[variable] = "1"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     task = pickle.loads(pickle.loads(TASKS_FILE.read_bytes())[int(sys.argv[1])])
+    start = sum(os.times()[:4])
     try:
         task.run()
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
     task.progress.unlink(missing_ok=True)
-    print(f"Done in {sum(os.times()[:4]):.1f} CPU seconds")
+    print(f"Done in {sum(os.times()[:4]) - start:.1f} CPU seconds")
 
 
 if __name__ == "__main__":
