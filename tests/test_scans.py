@@ -24,7 +24,7 @@ common = { select.layer = "1:120:2", cell_size = "5 mm" }
 designs.baseline = {}
 designs.twin = { select.layer = "1::2" }
 designs.lead = { constants = { absorber_material = "Lead", absorber_thickness = "0.8 mm" } }
-designs.searched = { select.layer = "1:120:2", choose_layers = 8 }
+designs.searched = { choose_layers = 8, noise = "5 keV", threshold = "25 keV" }
 scans.layers = { select.layer = ["5:120:6", "1:120:2"], labels = ["20", "60"] }
 """
 

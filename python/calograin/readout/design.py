@@ -64,7 +64,9 @@ def merging_steps(settings: ReadoutSettings, collection: Collection) -> tuple[St
                 f"'{step.field}' is summed in two ways. Keep one of group, cell_size, grid, edges and sum_first for "
                 "it. With zones, give every depth its cells in a zone."
             )
-    return (*steps, *zoned, *sums)
+    # Groups of one change nothing, and without them a scan's first point is the same design as one that omits the key.
+    idle = [Group(name, 1) for name in collection.encoding.names] if collection.encoding else []
+    return (*steps, *zoned, *(step for step in sums if step not in idle))
 
 
 def _refuse_overlap(zones: list[Select]) -> None:

@@ -41,7 +41,7 @@ class Digitisation:
 
     @property
     def only_threshold(self) -> bool:
-        return replace(self, threshold=None, seed=0) == Digitisation()
+        return self == Digitisation(threshold=self.threshold, seed=self.seed)
 
     @property
     def adc_step(self) -> float:
