@@ -21,7 +21,6 @@ MOST_DETAILED_DESIGNS = 6
 _templates = Environment(
     loader=PackageLoader("calograin.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
-_templates.filters["picture"] = as_data_url
 _templates.globals.update(plots=plots, design_plots=design_plots, shower=shower, judge=judge)
 
 
@@ -34,13 +33,11 @@ class DesignFacts(NamedTuple):
     """Equal for designs that read the same showers."""
 
 
-def comparison_section(comparison: Comparison) -> str:
-    return _templates.get_template("comparison.j2").render(comparison=comparison)
-
-
 def comparison_page(comparison: Comparison) -> str:
     title = "{1} against {0}".format(*comparison.labels)
-    return _templates.get_template("page.j2").render(title=title, body=comparison_section(comparison))
+    return _templates.get_template("page.j2").render(
+        title=title, body="comparison.j2", comparison=comparison, saved=lambda figure, name: as_data_url(figure)
+    )
 
 
 def _distinct(names: Sequence[str], designs: Mapping[str, DesignFacts]) -> list[str]:
@@ -57,9 +54,9 @@ def study_page(
     designs: Mapping[str, DesignFacts],
     facts: Mapping[str, Any],
     warnings: Sequence[str] = (),
-    library_check: str | None = None,
+    library_check: Comparison | None = None,
 ) -> tuple[str, dict[str, bytes]]:
-    """The page, and its plots as PDF files by name. `facts` is the provenance, `library_check` a comparison_section."""
+    """The page, and its plots as PDF files by name. `facts` is the provenance."""
     pdfs = {}
 
     def saved(figure: Figure, name: str) -> str:
@@ -76,7 +73,9 @@ def study_page(
     sized = [ranked[name] for name in distinct if ranked[name].size and ranked[name].repeats]
     advise = sized and (len(sized) > 1 or study.prices or study.requirements)
     by_estimators = sorted(designs, key=lambda name: (name != ranking.reference, -len(ranking.by_estimator(name))))
-    body = _templates.get_template("study.j2").render(
+    page = _templates.get_template("page.j2").render(
+        title=study.title,
+        body="study.j2",
         study=study,
         ranking=ranking,
         ranked=ranked,
@@ -93,6 +92,6 @@ def study_page(
         saved=saved,
         facts=facts,
         warnings=warnings,
-        library_check=library_check,
+        comparison=library_check,
     )
-    return _templates.get_template("page.j2").render(title=study.title, body=body), pdfs
+    return page, pdfs

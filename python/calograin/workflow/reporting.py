@@ -3,18 +3,19 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from calograin.deploy.card import with_card
 from calograin.deploy.model import Model
 from calograin.evaluation.ranking import Ranking
 from calograin.evaluation.results import Result
-from calograin.evaluation.samples import compare_samples
+from calograin.evaluation.samples import Comparison, compare_samples
 from calograin.evaluation.table import to_csv
 from calograin.files import digest, replacing, source_digest, write_text
 from calograin.readout.channels import Size
@@ -43,17 +44,16 @@ class CheckLibrary(Task):
     @property
     def outputs(self) -> Sequence[Path]:
         keys = [sample.key for sample in (*self.full, *self.library)]
-        return [Path(f"work/{digest(keys, self.design.key, source_digest('evaluation', 'report'))}.html")]
+        return [Path(f"work/{digest(keys, self.design.key, source_digest('evaluation'))}.json")]
 
     def seconds(self, rates: Rates) -> float:
         return 6 + sum(sample.total_gev for sample in (*self.full, *self.library)) * rates.hits_per_gev * 2e-7
 
     def run(self) -> None:
-        from calograin.report.pages import comparison_section
-
         labels = f"full Geant4 at {self.energy:g} GeV", "the library"
         full, library = [[sample.path for sample in samples] for samples in (self.full, self.library)]
-        write_text(self.outputs[0], comparison_section(compare_samples(full, library, self.design.readouts(), labels)))
+        comparison = compare_samples(full, library, self.design.readouts(), labels)
+        write_text(self.outputs[0], json.dumps(asdict(comparison)))
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,8 @@ class Report(Task):
         results, models = zip(*(_result(fits, sizes[fits[0].design.name]) for fits in self.fits), strict=True)
         ranking = Ranking(results, self.study.reference, self.study.ranking_estimator)
 
-        check = self.library_check.read_text(encoding="utf-8") if self.library_check else None
+        stored = self.library_check
+        check = TypeAdapter(Comparison).validate_json(stored.read_bytes()) if stored else None
         warnings = list(self.warnings)
         if unused := len(self.fits[0][0].load("truth")) - sum(point.events for point in results[0].points):
             warnings.append(f"{unused} test events are near none of the test energies, and are not used.")
