@@ -1,6 +1,7 @@
 """What Snakemake is told, to run the steps here or on a batch system."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from calograin.errors import UserError
+from calograin.paths import PACKAGE
 from calograin.study.schema import Batch
 from calograin.workflow.rates import Rates
 from calograin.workflow.task import Task
@@ -22,7 +24,13 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def _batch_options(executor: str, batch: Batch) -> list[str]:
+def _batch_options(executor: str, batch: Batch, folder: Path) -> list[str]:
+    for path in (folder.resolve(), PACKAGE, Path(sys.executable)):
+        if executor == "htcondor" and not re.fullmatch(r"[\w@%+=:,./-]+", str(path), re.ASCII):
+            raise UserError(
+                f"Snakemake's HTCondor plugin breaks up paths that need quoting, and {path} does. Use a folder with no "
+                "spaces, accents or brackets in its path."
+            )
     plugin = executor.replace("-", "_")
     if not (plugin.isidentifier() and find_spec(f"snakemake_executor_plugin_{plugin}")):
         raise UserError(
@@ -37,11 +45,11 @@ def _batch_options(executor: str, batch: Batch) -> list[str]:
     return [*options, *batch.options]
 
 
-def snakemake_command(jobs: int | None, executor: str, batch: Batch) -> list[str]:
+def snakemake_command(jobs: int | None, executor: str, batch: Batch, folder: Path) -> list[str]:
     if executor == "local":
         placement = ["--cores", str(jobs or available_cores())]
     else:
-        placement = ["--jobs", str(jobs or 100), *_batch_options(executor, batch)]
+        placement = ["--jobs", str(jobs or 100), *_batch_options(executor, batch, folder)]
     # Outputs are named by content and appear whole, so Snakemake need not track, lock or clean them.
     trust = ["--rerun-triggers", "mtime", "--nolock", "--ignore-incomplete", "--keep-incomplete", "--drop-metadata"]
     snakefile = str(Path(__file__).with_name("Snakefile"))

@@ -91,7 +91,7 @@ def run_plan(
     progress: Callable[[float], None] = lambda fraction: None,
 ) -> None:
     """Do what is missing. `progress` is called with the estimated fraction of that work which is done."""
-    command = snakemake_command(jobs, executor, plan.study.batch)
+    command = snakemake_command(jobs, executor, plan.study.batch, plan.folder.path)
     if not plan.pending():
         return
     folder, log = plan.folder.path, plan.folder.path / "logs/snakemake.log"
