@@ -33,8 +33,9 @@ SETTINGS = ReadoutSettings.model_validate(
 BASELINE = """
 import sys, uproot
 columns = ["EcalHits.cellID", "EcalHits.energy", *(f"EcalHits.position.{axis}" for axis in "xyz")]
-for _ in uproot.iterate({sys.argv[1]: "events"}, filter_name=columns, step_size=500):
-    pass
+for name in sys.argv[1:]:
+    for _ in uproot.iterate({name: "events"}, filter_name=columns, step_size=500):
+        pass
 """
 
 
@@ -61,7 +62,7 @@ def time_files(folder: Path) -> None:
     log, out, picture, page = (folder / name for name in ("log", "out.root", "out.png", "out.html"))
     header("Command", "Events", "Command, s", "Its function, s", "uproot's read, s", "Ratio")
     for events, file in zip(EVENTS, make_files(folder), strict=True):
-        baseline = measure([sys.executable, "-c", BASELINE, file], log).cpu_seconds
+        baselines = {n: measure([sys.executable, "-c", BASELINE, *[file] * n], log).cpu_seconds for n in (1, 2)}
         cases = {
             "inspect": ([file], partial(summarise, file)),
             "merge": ([file, "-o", out, *FLAGS], partial(merge_file, file, out, SETTINGS)),
@@ -73,7 +74,8 @@ def time_files(folder: Path) -> None:
             usage = measure([CALOGRAIN, name, *arguments], log)
             if events == EVENTS[0]:
                 function()  # The first call compiles and imports.
-            seconds = usage.cpu_seconds, in_process(function), baseline, usage.cpu_seconds / baseline
+            reading = baselines[arguments.count(file)]
+            seconds = usage.cpu_seconds, in_process(function), reading, usage.cpu_seconds / reading
             row(f"`{name}`", events, *(f"{each:.2f}" for each in seconds))
 
 

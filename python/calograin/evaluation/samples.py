@@ -126,11 +126,17 @@ class _Showers:
     def histograms(self, edges: list[Array]) -> Array:
         """Shape (events, profiles, BINS)."""
         columns = zip((self.depth, self.radius, self.energy), edges, (self.energy, self.energy, None), strict=True)
-        counts = [
-            np.bincount(BINS * self.event + np.searchsorted(e[1:-1], values), weights, BINS * self.events)
-            for values, e, weights in columns
-        ]
+        first = BINS * self.event
+        counts = [np.bincount(first + _bins(values, e), weights, BINS * self.events) for values, e, weights in columns]
         return np.stack([c.reshape(self.events, BINS) for c in counts], axis=1)
+
+
+def _bins(values: Array, edges: Array) -> NDArray[np.uint8]:
+    """For so few edges, counting those below is several times as fast as searchsorted."""
+    bins = np.zeros(len(values), np.uint8)
+    for edge in edges[1:-1].astype(values.dtype):
+        bins += values > edge
+    return bins
 
 
 def _read(paths: Sequence[Path], views: Sequence[Sequence[Readout]]) -> Iterator[list[_Showers]]:
