@@ -17,8 +17,11 @@ def test_a_batch_system_gives_the_results_of_a_local_run(executor, request, tmp_
     if not (find_spec(f"snakemake_executor_plugin_{executor}") and shutil.which(probe)) or execute(probe).returncode:
         pytest.skip(f"needs the extra '{executor}', and a pool that shares the temporary folder")
     batch = f'batch = {{ resources.train.mem_mb = 3000, options = ["{option}"] }}'
+    command = "run", tmp_path / "study.toml", "-o", tmp_path / name, "--executor", executor
+    (tmp_path / "study.toml").write_text(TINY_STUDY + batch.replace(option, "--misspelt"))
+    assert "Snakemake failed: unrecognized arguments: --misspelt" in refusal(*command)
     (tmp_path / "study.toml").write_text(TINY_STUDY + batch)
-    calograin("run", tmp_path / "study.toml", "-o", tmp_path / name, "--executor", executor)
+    calograin(*command)
     assert results(tmp_path / name) == results(request.getfixturevalue("tiny_run"))
     assert "mem_mb=3000" in (tmp_path / name / "logs/snakemake.log").read_text()
 

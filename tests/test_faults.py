@@ -35,7 +35,7 @@ def wait_for(condition, seconds=120):
 
 def finished(folder):
     """When each sample, cache and model was written."""
-    files = [*folder.glob("samples/[!.]*"), *folder.glob("work/[hme]*/[!.]*")]
+    files = [*folder.glob("samples/*.root"), *folder.glob("work/[hme]*/[!.]*")]
     return {path.relative_to(folder): path.stat().st_mtime_ns for path in files}
 
 
@@ -96,8 +96,9 @@ def test_truncated_files_are_made_again_in_a_moved_folder(tiny_run, tmp_path):
     folder = shutil.copytree(tiny_run, tmp_path / "déplacé ici")
     assert not make_plan(folder / "study.toml", folder).pending()
     (sample,) = folder.glob("samples/train-*")
-    for path in (sample, *folder.glob("work/hits/*"), *folder.glob("work/models/*")):
+    for path in (sample, *folder.glob("work/[hme]*/*")):
         os.truncate(path, path.stat().st_size // 2)
+    (folder / "results.csv").unlink()
     assert "Steps to do: 1 simulate, 3 merge, 1 train" in calograin("run", folder / "study.toml", "-o", folder)
     assert results(folder) == results(tiny_run)
     assert sample.stat().st_size == pytest.approx((tiny_run / "samples" / sample.name).stat().st_size, rel=0.01)

@@ -47,8 +47,10 @@ def dd4hep_environment() -> dict[str, str]:
     return {"DD4hepINSTALL": str(PREFIX), **os.environ, **joined}
 
 
-def end_with_parent(how: signal.Signals) -> None:
+def end_with_parent(parent: int, how: signal.Signals) -> None:
     _prctl(_PR_SET_PDEATHSIG, how)
+    if os.getppid() != parent:  # It ended while this process was starting.
+        signal.raise_signal(how)
 
 
 @contextmanager
@@ -56,10 +58,11 @@ def child(
     command: Sequence[str | Path], if_orphaned: signal.Signals = signal.SIGKILL, **options: Any
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Start a process that outlives neither the block nor this process, even if that is killed."""
+    parent = os.getpid()
 
     def prepare() -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # A shell's background jobs inherit an ignored one.
-        end_with_parent(if_orphaned)
+        end_with_parent(parent, if_orphaned)
 
     options.setdefault("stdin", subprocess.DEVNULL)
     process = subprocess.Popen(command, preexec_fn=prepare, **options)

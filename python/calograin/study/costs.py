@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from functools import partial
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -24,8 +23,7 @@ def _price(text: object, per: Mapping[str, float]) -> Amount:
 
 
 def _per(units: Mapping[str, float]) -> BeforeValidator:
-    bound = partial(_price, per=units)
-    return BeforeValidator(lambda text: bound(text))
+    return BeforeValidator(lambda text: _price(text, units))
 
 
 class Prices(Section):

@@ -1,6 +1,5 @@
 """The value types of a study file, which the command line shares."""
 
-from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -34,8 +33,7 @@ def signal(text: object) -> Amount:
 
 
 def _reads(function: Any, **options: Any) -> BeforeValidator:
-    bound = partial(function, **options)
-    return BeforeValidator(lambda text: bound(text))
+    return BeforeValidator(lambda text: function(text, **options))
 
 
 Energy = Annotated[float, _reads(units.parse, units=units.ENERGY), Field(gt=0)]

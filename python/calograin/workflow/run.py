@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import shutil
 import signal
 import subprocess
@@ -20,7 +21,8 @@ from calograin.workflow.rates import Rates
 from calograin.workflow.task import TASKS_FILE, Task
 
 POLL_SECONDS = 0.5
-CANCEL_SECONDS = 120
+CANCEL_SECONDS = 15
+"""Snakemake cancels its jobs at once, but may then sleep for minutes before it exits."""
 FULL_DISK_BYTES = 20_000_000
 
 
@@ -81,7 +83,8 @@ def _failure(folder: Path, tasks: Sequence[Task], snakemake_log: Path) -> UserEr
                 crashed = "\nTraceback" in cause
                 cause = cause.rpartition("\n")[2] if crashed else killed
             return UserError(f"The {task.kind} step failed: {full or cause}\nIts log is {log}. {resume}")
-    return UserError(f"Snakemake failed{f': {full}' if full else '.'} Its log is {snakemake_log}. {resume}")
+    causes = re.findall(r"(?:WorkflowError.*:\n|: error: )(.+)", snakemake_log.read_text(errors="replace"))
+    return UserError(f"Snakemake failed: {full or ' '.join(causes[-1:])}\nIts log is {snakemake_log}. {resume}")
 
 
 def run_plan(

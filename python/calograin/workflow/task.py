@@ -1,4 +1,4 @@
-"""A step of a study. Snakemake runs one as `python -m calograin.workflow.task INDEX`, in the run folder."""
+"""A step of a study. Snakemake runs one as `python -m calograin.workflow.task INDEX PARENT`, in the run folder."""
 
 import os
 import pickle
@@ -56,12 +56,13 @@ class Task(ABC):
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    end_with_parent(signal.SIGTERM)
+    index, parent = map(int, sys.argv[1:])
+    end_with_parent(parent, signal.SIGTERM)
     # Snakemake gives each step one core.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
         os.environ[variable] = "1"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    task = pickle.loads(pickle.loads(TASKS_FILE.read_bytes())[int(sys.argv[1])])
+    task = pickle.loads(pickle.loads(TASKS_FILE.read_bytes())[index])
     start = sum(os.times()[:4])
     try:
         task.run()
