@@ -12,7 +12,7 @@ demo: env
 	"$(BIN)/calograin" run siw-quick -o runs/siw-quick
 
 test: env
-	"$(BIN)/pytest"
+	"$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: env
 	"$(BIN)/ruff" check

@@ -36,6 +36,7 @@ dependencies:
       - hepunits==2.5.*
       - pydantic==2.14.*
       - pytest==9.2.*
+      - pytest-xdist==3.9.*
       - rich==15.*
       - ruff==0.17.*
       - scikit-build-core[setuptools]==1.2.*

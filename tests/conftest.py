@@ -53,6 +53,14 @@ designs.baseline = { select.layer = "3:120:4", cell_size = "5 mm" }
 """
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each worker builds its own fixtures, so tests that share a costly one stay together."""
+    for item in items:
+        shared = {"study_run", "tiny_run"}.intersection(item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group(min(shared, default=item.path.stem)))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["CALOGRAIN_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from calograin.deploy.card import describe_input, with_card
+from calograin.deploy.card import describe_input, make_card, with_card
 from calograin.deploy.graph import with_merging
 from calograin.deploy.infer import OUT_OF_RANGE, infer_file
 from calograin.deploy.model import Model
@@ -111,7 +111,7 @@ def test_the_graph_merges_as_the_readout_does(siw, photons, tmp_path, known_geom
     )
     readout = Readout(siw if known_geometry else Collection("EcalHits", siw.encoding), rule)
     roles = ("layer", "x", "y")
-    card = {"format": 1, "collections": [describe_input(readout, roles)]}
+    card = make_card("probe", "zoned", [describe_input(readout, roles)], [22], (10, 10), {})
     (tmp_path / "probe.onnx").write_bytes(with_card(with_merging(probe, [readout], [roles]).SerializeToString(), card))
 
     model, fine = Model(tmp_path / "probe.onnx"), read_hits(photons)
