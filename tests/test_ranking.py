@@ -69,6 +69,19 @@ def test_a_design_that_is_still_learning_is_pointed_out():
     assert ranking.unsettled() == ["fine"]
 
 
+def test_all_designs_are_averaged_over_the_same_energies():
+    errors = showers(np.random.default_rng(8))
+    sharp, blunt, plain = (measured(errors, factor) for factor in (0.5, 0.6, 1))
+    # One far event makes the sharp design's figure fail at an energy where the blunt one does unusually well.
+    last = max(ENERGIES)
+    sharp[last].energy[0], blunt[last] = 0, measured(errors, 0.01)[last]
+    results = [Result(name, "default", each) for name, each in (("sharp", sharp), ("blunt", blunt), ("plain", plain))]
+    sharp[last].energy[1:] = blunt[last].energy[1:]
+    assert results[0].points[-1].resolution.failed
+    order = Ranking(results, "plain", "default").order()
+    assert [each.value for each in order.values()] == pytest.approx([0.5, 0.6, 1], abs=0.01)
+
+
 def spectrum(generator, stochastic, events=20_000):
     truth = np.geomspace(0.3, 75, events)
     return np.array([generator.normal(truth, stochastic * np.sqrt(truth)), truth])

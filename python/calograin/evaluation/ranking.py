@@ -9,8 +9,8 @@ from calograin.evaluation.moments import Sample
 from calograin.evaluation.results import Result
 from calograin.study.schema import MAX_TEST_ENERGIES
 
-Energies = slice | list[int]
-ALL = slice(None)
+Energies = list[int]
+"""Places in the rising list of test energies."""
 
 
 def judge(ratio: Measured) -> str:
@@ -51,6 +51,9 @@ class Ranking:
         for result in results:
             self._by_estimator.setdefault(result.estimator, {})[result.design] = result
         self._repeats = {name: _repeated(designs.values()) for name, designs in self._by_estimator.items()}
+        measured = np.all([np.isfinite(result.logs[0]) for result in self.by_design().values()], axis=0)
+        self.averaged: Energies = np.flatnonzero(measured | ~measured.any()).tolist()
+        """Means over different energies cannot be compared, so these are the ones that every design has, if any."""
 
     def by_design(self, estimator: str | None = None) -> dict[str, Result]:
         return self._by_estimator[estimator or self.estimator]
@@ -58,22 +61,24 @@ class Ranking:
     def by_estimator(self, design: str) -> dict[str, Result]:
         return {each.estimator: each for each in self.results if each.design == design}
 
-    def spread(self, estimator: str, energies: Energies = ALL) -> float | None:
+    def spread(self, estimator: str, energies: Energies | None = None) -> float | None:
         """The relative spread of the mean resolution between repeated trainings, pooled over the designs.
 
         It errs high: repeats have half the events, and the test events' own noise is in it too.
         """
-        logs = self._repeats[estimator][:, :, energies]
+        logs = self._repeats[estimator][:, :, energies or self.averaged]
         known = np.isfinite(logs.sum(axis=1, keepdims=True))
         usable = known.sum(axis=(1, 2)) > 0
         if not usable.any():
             return None
         return float(np.sqrt(logs[usable].mean(axis=2, where=known[usable]).var(axis=1, ddof=1).mean()))
 
-    def ratio(self, result: Result, other: Result, energies: Energies = ALL) -> Measured:
+    def ratio(self, result: Result, other: Result, energies: Energies | None = None) -> Measured:
         """The geometric mean of result / other, over the energies at which both were measured."""
         spreads = [] if result is other else [self.spread(each.estimator, energies) or 0 for each in (result, other)]
-        return _geometric_mean(result.logs - other.logs, energies, sum(spread**2 for spread in spreads))
+        return _geometric_mean(
+            result.logs - other.logs, energies or self.averaged, sum(spread**2 for spread in spreads)
+        )
 
     def ratios(self, result: Result, other: Result) -> list[Measured]:
         return [self.ratio(result, other, [index]) for index in range(len(result.energies))]
@@ -89,7 +94,7 @@ class Ranking:
         if not result.repeats:
             return FAILED
         variance = (self.spread(result.estimator) or 0) ** 2 * (1 + 1 / len(result.repeats))
-        return _geometric_mean(result.logs - np.mean(result.repeat_logs, axis=0), ALL, variance)
+        return _geometric_mean(result.logs - np.mean(result.repeat_logs, axis=0), self.averaged, variance)
 
     def projected(self, result: Result) -> Measured:
         """The ratio to the reference, if twice the training events gained each as much as the last doubling did."""

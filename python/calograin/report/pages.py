@@ -73,6 +73,7 @@ def study_page(
     sized = [ranked[name] for name in distinct if ranked[name].size and ranked[name].repeats]
     advise = sized and (len(sized) > 1 or study.prices or study.requirements)
     by_estimators = sorted(designs, key=lambda name: (name != ranking.reference, -len(ranking.by_estimator(name))))
+    detailed = _distinct(by_estimators, designs)[:MOST_DETAILED_DESIGNS]
     page = _templates.get_template("page.j2").render(
         title=study.title,
         body="study.j2",
@@ -82,11 +83,12 @@ def study_page(
         ratios=ratios,
         designs=designs,
         best=best,
+        averaged=[ranked[best].energies[index] for index in ranking.averaged],
         ties=[name for name in others if judge(ranking.ratio(ranked[name], ranked[best])) == "indistinguishable"],
         distinct=distinct,
         curves={name: ranked[name] for name in curves[:MOST_CURVES]},
         showers={name: designs[name].shower for name in distinct[:MOST_SHOWERS]},
-        detailed=[name for name in by_estimators[:MOST_DETAILED_DESIGNS] if len(ranking.by_estimator(name)) > 1],
+        detailed=[name for name in detailed if len(ranking.by_estimator(name)) > 1],
         advice=Recommendation(sized, study.prices, study.requirements) if advise else None,
         same_showers=len({design.sample for design in designs.values()}) == 1,
         saved=saved,
