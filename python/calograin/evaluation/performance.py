@@ -49,6 +49,11 @@ class Performance:
     pull_width: Measured
     """The standard deviation of (estimate - E) / uncertainty."""
 
+    @property
+    def few_events_dominate(self) -> bool:
+        """The width's error is over three times that of a Gaussian sample."""
+        return self.rms.error > 3 * self.rms.value / (2 * self.events) ** 0.5
+
     def figures(self) -> dict[str, Measured]:
         """By their columns in results.csv."""
         return {
