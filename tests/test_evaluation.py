@@ -81,6 +81,11 @@ def test_counts_with_few_values_still_fit():
     assert gamma_fit(counts).resolution.value == pytest.approx(0.2, rel=0.06)
 
 
+def test_a_distribution_that_peaks_at_zero_has_no_relative_width():
+    clipped = np.maximum(np.random.default_rng(9).poisson(7, 10_000) - 5.5, 0)
+    assert gamma_fit(clipped).resolution.failed
+
+
 def test_a_failed_fit_is_no_number_and_empty_events_count():
     mostly_empty = np.where(np.arange(100) < 95, 0.0, 1.0)
     result = Result("design", "sum-e", {0.1: estimates(mostly_empty)}, {}, None)

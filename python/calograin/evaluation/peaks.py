@@ -50,7 +50,9 @@ def _fit(values: Sample, edges: Sample, cdf: Callable[..., Sample], start: dict[
     minuit.limits = [s[1:] for s in start.values()]
     minuit.migrad().hesse()
     resolution = Measured(float(minuit.values["resolution"]), float(minuit.errors["resolution"]))
-    if not minuit.valid or resolution.failed or resolution.error > resolution.value / 2:
+    # A distribution with no peak above zero drives the fit to its limit.
+    stuck = any(minuit.values[name] < 1.05 * start[name][1] for name in ("peak", "resolution"))
+    if stuck or not minuit.valid or resolution.failed or resolution.error > resolution.value / 2:
         return None, PeakFit(FAILED)
     return minuit.values, PeakFit(resolution, edges, counts.sum() * shares(minuit.values))
 
