@@ -26,7 +26,7 @@ wheel: env
 bench: env
 	"$(BIN)/python" benchmarks/commands.py
 	"$(BIN)/python" benchmarks/workflow.py
-	"$(BIN)/python" benchmarks/simulation.py
+	$(ACTIVE) python benchmarks/simulation.py
 	"$(BIN)/python" benchmarks/merging.py
 	"$(BIN)/python" benchmarks/estimators.py
 	"$(BIN)/python" benchmarks/estimators.py --memory
@@ -43,7 +43,7 @@ env: .conda/.built
 	"$(CONDA)" env create --yes --quiet --prefix "$(PREFIX)" --file environment.yml
 	touch $@
 
-# The compilers need the environment to be active. Nothing that runs afterwards does.
+# The compilers and stock ddsim need the environment to be active. calograin does not.
 .conda/.built: .conda/.created $(NATIVE_INPUTS)
 	$(ACTIVE) python -m pip install --quiet --no-build-isolation --no-deps --editable .
 	touch $@

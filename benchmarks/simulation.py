@@ -57,6 +57,10 @@ def stock_command(job: Job, output: Path) -> list[str]:
     ]
 
 
+def our_command(job: Job, output: Path) -> list[str]:
+    return job.command(job.geometry, output)
+
+
 def cost(command: Callable[[Job, Path], list[str]], job: Job, folder: Path) -> tuple[float, float, float]:
     """Seconds per event, kB per event, and peak MB.
 
@@ -92,10 +96,11 @@ def main() -> None:
             job = replace(job, fast=case.fast, ddsim_options=options)
             build = ""
             if case.fast:
-                usage = measure(replace(job, events=1).command(job.geometry, folder / "first.root"), folder / "log")
+                first = our_command(replace(job, events=1), folder / "first.root")
+                usage = measure(first, folder / "log", dd4hep_environment())
                 build = f"{usage.cpu_seconds:.0f} s"
             stock, stock_size, _ = cost(stock_command, replace(job, events=case.stock_events), folder)
-            ours, size, peak = cost(Job.command, job, folder)
+            ours, size, peak = cost(our_command, job, folder)
         times = f"{1e3 * stock:.1f}", f"{1e3 * ours:.1f}", f"{stock / ours:.2f}"
         row(name, *times, f"{stock_size:.0f}", f"{size:.1f}", f"{peak:.0f}", build)
 
