@@ -83,7 +83,7 @@ def study_page(
         ratios=ratios,
         designs=designs,
         best=best,
-        averaged=[ranked[best].energies[index] for index in ranking.averaged],
+        left_out=[energy for index, energy in enumerate(ranked[best].energies) if index not in ranking.averaged],
         ties=[name for name in others if judge(ranking.ratio(ranked[name], ranked[best])) == "indistinguishable"],
         distinct=distinct,
         curves={name: ranked[name] for name in curves[:MOST_CURVES]},

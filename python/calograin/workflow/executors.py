@@ -1,7 +1,7 @@
 """What Snakemake is told, to run the steps here or on a batch system."""
 
 import os
-import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -26,7 +26,7 @@ def available_cores() -> int:
 
 def _batch_options(executor: str, batch: Batch, folder: Path) -> list[str]:
     for path in (folder.resolve(), PACKAGE, Path(sys.executable)):
-        if executor == "htcondor" and not re.fullmatch(r"[\w@%+=:,./-]+", str(path), re.ASCII):
+        if executor == "htcondor" and shlex.quote(str(path)) != str(path):
             raise UserError(
                 f"Snakemake's HTCondor plugin breaks up paths that need quoting, and {path} does. Use a folder with no "
                 "spaces, accents or brackets in its path."
