@@ -1,0 +1,59 @@
+"""The commands that compare samples."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from calograin.cli import options as opt
+
+
+def validate(
+    geometry: opt.Geometry,
+    energy: opt.Energy,
+    events: opt.Events,
+    output: Annotated[Path, Option("-o", "--output", help="A folder for both samples and the comparison.")],
+    particle: opt.Particle = "gamma",
+    fast: Annotated[bool, Option("--fast", help="Check the library against full Geant4 instead.")] = False,
+    seed: int = 1,
+    jobs: opt.Jobs = 1,
+    group: opt.Groups = None,
+    select: opt.Selections = None,
+    threshold: opt.Threshold = None,
+    collection: opt.Collections = None,
+    position: opt.Position = None,
+    direction: opt.Direction = None,
+    position_spread: opt.PositionSpread = None,
+    angle_spread: opt.AngleSpread = None,
+    physics_list: opt.PhysicsList = "FTFP_BERT",
+) -> None:
+    """Simulate with our tracking and with Geant4's own, and compare the showers."""
+    from calograin import units
+    from calograin.cli.display import progress_bar, show_comparison
+    from calograin.simulation.job import Job
+    from calograin.workflow.validation import validate_simulation
+
+    beam = opt.beam(particle, position, direction, position_spread, angle_spread)
+    compact = opt.checked_geometry(geometry, fast)
+    job = Job(compact, beam, units.energy_range(energy), events, seed, physics_list=physics_list, fast=fast)
+    settings = opt.readout_settings(group, select, threshold=threshold)
+    with progress_bar("simulating") as advance:
+        comparison = validate_simulation(job, output, settings, collection or (), jobs, advance)
+    show_comparison(comparison, output / "comparison.html")
+
+
+def compare(
+    reference: Annotated[Path, Argument(help="The sample that is trusted.")],
+    candidate: Annotated[Path, Argument(help="A sample of the same beam and geometry, from another seed.")],
+    output: Annotated[Path, Option("-o", "--output", help="An HTML page.")],
+    group: opt.Groups = None,
+    select: opt.Selections = None,
+    threshold: opt.Threshold = None,
+    collection: opt.Collections = None,
+) -> None:
+    """Compare the showers of two samples, in fine and in merged cells."""
+    from calograin.cli.display import show_comparison
+    from calograin.workflow.validation import compare_files
+
+    settings = opt.readout_settings(group, select, threshold=threshold)
+    show_comparison(compare_files(reference, candidate, output, settings, collection or ()), output)
