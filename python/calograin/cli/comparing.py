@@ -1,11 +1,14 @@
 """The commands that compare samples."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from calograin.cli import options as opt
+
+if TYPE_CHECKING:
+    from calograin.evaluation.samples import Comparison
 
 
 def validate(
@@ -29,7 +32,7 @@ def validate(
 ) -> None:
     """Simulate with our tracking and with Geant4's own, and compare the showers."""
     from calograin import units
-    from calograin.cli.display import progress_bar, show_comparison
+    from calograin.cli.display import progress_bar
     from calograin.simulation.job import Job
     from calograin.workflow.validation import validate_simulation
 
@@ -52,8 +55,16 @@ def compare(
     collection: opt.Collections = None,
 ) -> None:
     """Compare the showers of two samples, in fine and in merged cells."""
-    from calograin.cli.display import show_comparison
     from calograin.workflow.validation import compare_files
 
     settings = opt.readout_settings(group, select, threshold=threshold)
     show_comparison(compare_files(reference, candidate, output, settings, collection or ()), output)
+
+
+def show_comparison(comparison: "Comparison", page: Path) -> None:
+    print("Candidate against reference, in percent:")
+    for view in comparison.views:
+        for name, shift in view.shifts.items():
+            print(f"  {view.name:6} {name:22} {100 * shift.value:+7.2f} ± {100 * shift.error:.2f}")
+    print(comparison.verdict())
+    print(f"The plots are in {page}")

@@ -8,13 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rich.filesize import decimal
 
 if TYPE_CHECKING:
-    from calograin.evaluation.samples import Comparison
-    from calograin.readout.readout import Readout
     from calograin.workflow.pilot import Estimate
     from calograin.workflow.plan import Plan
 
@@ -47,36 +45,6 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
         yield advance
 
 
-def _span(limits: list[Any] | None, form: str = "") -> str:
-    return "none" if limits is None else " to ".join(dict.fromkeys(format(limit, form) for limit in limits))
-
-
-def show_summary(summary: dict[str, Any]) -> None:
-    primaries = summary["primaries"]
-    print(f"{summary['events']} events")
-    print(f"Primaries per event: {_span(primaries['per_event'])}. Total GeV: {_span(primaries['energy_gev'], '.4g')}")
-    if primaries["pdg"]:
-        print("  PDG codes: " + ", ".join(f"{code} ({count})" for code, count in list(primaries["pdg"].items())[:8]))
-    for name, collection in summary["collections"].items():
-        print(f"{name}: {collection['type']}, {collection['hits']} hits, {collection['energy_gev']:.6g} GeV")
-        print(f"  encoding: {collection['encoding'] or 'unknown'}")
-        if collection["hits"] and collection["fields"]:
-            print(
-                "  fields: " + "; ".join(f"{field} {_span(limits)}" for field, limits in collection["fields"].items())
-            )
-    for name, clusters in summary["clusters"].items():
-        print(f"{name}: {clusters['clusters']} clusters, {clusters['energy_gev']:.6g} GeV")
-    if (made := summary["provenance"]) and "seed" in made:
-        kind = "with a sub-shower library" if made["kind"] == "library" else "in full Geant4"
-        print(f"Simulated {kind}: {', '.join(made['geometry'])}, {made['physics_list']}, seed {made['seed']}")
-
-
-def show_readout(readout: "Readout") -> None:
-    print(f"{readout.merged.name}: {readout.rule}")
-    if readout.channels:
-        print(f"  {readout.channels.size()}")
-
-
 def show_plan(plan: "Plan") -> None:
     for warning in plan.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
@@ -100,12 +68,3 @@ def show_estimate(estimate: "Estimate", cores: int, folder: Path) -> None:
         next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     ).free
     print(f"Disk: about {decimal(int(estimate.disk_bytes))}, with {decimal(free)} free")
-
-
-def show_comparison(comparison: "Comparison", page: Path) -> None:
-    print("Candidate against reference, in percent:")
-    for view in comparison.views:
-        for name, shift in view.shifts.items():
-            print(f"  {view.name:6} {name:22} {100 * shift.value:+7.2f} ± {100 * shift.error:.2f}")
-    print(comparison.verdict())
-    print(f"The plots are in {page}")

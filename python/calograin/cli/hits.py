@@ -2,17 +2,19 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from calograin import paths
 from calograin.cli import options as opt
 
+if TYPE_CHECKING:
+    from calograin.readout.readout import Readout
+
 
 def inspect(file: opt.File, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
     """Show a file's collections, cell-ID fields and primaries."""
-    from calograin.cli.display import show_summary
     from calograin.edm.summary import summarise
 
     summary = summarise(file)
@@ -47,9 +49,9 @@ def merge(
     muons: Annotated[Path | None, Option(help="A sample of muons, to measure the unit MIP.")] = None,
     encoding: opt.EncodingText = None,
     geometry: Annotated[str | None, Option(help="The compact file, for a sample that calograin did not make.")] = None,
+    force: opt.Force = False,
 ) -> None:
     """Merge cells into a coarser readout, and digitise it."""
-    from calograin.cli.display import show_readout
     from calograin.readout.files import merge_file
     from calograin.simulation.describe import describe_geometry
 
@@ -70,7 +72,9 @@ def merge(
         mip=mip,
     )
     description = describe_geometry(paths.resolve(geometry, paths.GEOMETRIES, "geometry")) if geometry else None
-    for readout in merge_file(file, output, settings, collection or (), encoding, description, muons, seed):
+    for readout in merge_file(
+        file, output, settings, collection or (), encoding, description, muons, seed, force=force
+    ):
         show_readout(readout)
 
 
@@ -84,3 +88,33 @@ def show(
     from calograin.report.shower import draw_event
 
     draw_event(file, event, output, collection or ())
+
+
+def _span(limits: list[Any] | None, form: str = "") -> str:
+    return "none" if limits is None else " to ".join(dict.fromkeys(format(limit, form) for limit in limits))
+
+
+def show_summary(summary: dict[str, Any]) -> None:
+    primaries = summary["primaries"]
+    print(f"{summary['events']} events")
+    print(f"Primaries per event: {_span(primaries['per_event'])}. Total GeV: {_span(primaries['energy_gev'], '.4g')}")
+    if primaries["pdg"]:
+        print("  PDG codes: " + ", ".join(f"{code} ({count})" for code, count in list(primaries["pdg"].items())[:8]))
+    for name, collection in summary["collections"].items():
+        print(f"{name}: {collection['type']}, {collection['hits']} hits, {collection['energy_gev']:.6g} GeV")
+        print(f"  encoding: {collection['encoding'] or 'unknown'}")
+        if collection["hits"] and collection["fields"]:
+            print(
+                "  fields: " + "; ".join(f"{field} {_span(limits)}" for field, limits in collection["fields"].items())
+            )
+    for name, clusters in summary["clusters"].items():
+        print(f"{name}: {clusters['clusters']} clusters, {clusters['energy_gev']:.6g} GeV")
+    if (made := summary["provenance"]) and "seed" in made:
+        kind = "with a sub-shower library" if made["kind"] == "library" else "in full Geant4"
+        print(f"Simulated {kind}: {', '.join(made['geometry'])}, {made['physics_list']}, seed {made['seed']}")
+
+
+def show_readout(readout: "Readout") -> None:
+    print(f"{readout.merged.name}: {readout.rule}")
+    if readout.channels:
+        print(f"  {readout.channels.size()}")

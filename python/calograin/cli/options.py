@@ -22,6 +22,7 @@ class Spectrum(Enum):
 
 File = Annotated[Path, Argument(help="An EDM4hep file.")]
 Output = Annotated[Path, Option("-o", "--output", help="The EDM4hep file to write.")]
+Force = Annotated[bool, Option("--force", help="Replace the output even if this command did not make it.")]
 Jobs = Annotated[int, Option(min=1, help="Cores to use. The events do not depend on it.")]
 
 Geometry = Annotated[str, Argument(help=f"{', '.join(paths.GEOMETRIES)}, or a compact file.")]

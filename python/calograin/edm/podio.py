@@ -88,6 +88,13 @@ class PodioFile:
     def _tree(self, name: str) -> Tree | None:
         return Tree(self._file[name]) if name in self._classes else None
 
+    def rewritten(self) -> bool:
+        """Whether podio or hadd wrote this file. Both pass on the metadata of their inputs, calograin's included."""
+        tree = self._tree("podio_metadata")
+        if tree is None or tree.entries != 1:
+            return True
+        return "EDMDefinitions" in tree
+
     def string_parameters(self) -> dict[str, list[str]]:
         """The distinct values of each parameter in the metadata. hadd leaves one entry per input file."""
         tree = self._tree("metadata")

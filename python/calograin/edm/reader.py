@@ -84,6 +84,12 @@ class EventFile:
             raise UserError(f"{self.path} is damaged or truncated ({cause}). Copy or write it again.") from error
 
     @property
+    def rewritten(self) -> bool:
+        """Whether another program than calograin wrote this file, whatever its provenance says."""
+        with self._reading():
+            return self._podio.rewritten()
+
+    @property
     def hit_collections(self) -> list[str]:
         return [name for name, kind in self.types.items() if kind in HIT_TYPES]
 

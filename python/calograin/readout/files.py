@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from calograin.edm.outputs import new_output
 from calograin.edm.reader import EventFile
-from calograin.edm.writer import TRUTH, hit_column, metadata, new_event_file, truth_columns, write
+from calograin.edm.writer import TRUTH, hit_column, metadata, truth_columns, write
 from calograin.readout.design import make_rule, merging_steps
 from calograin.readout.mip import measure_mips
 from calograin.readout.readout import Collection, Readout, Rule, read_for
@@ -33,6 +34,7 @@ def merge_file(
     geometry: dict[str, Any] | None = None,
     muons: Path | None = None,
     seed: int = 0,
+    force: bool = False,
 ) -> list[Readout]:
     """Write each collection C as the CalorimeterHit collection CMerged, with the event header and the primaries.
 
@@ -60,6 +62,6 @@ def merge_file(
             truth_columns(events) | {c.name: hit_column(r(events)) for c, r in zip(outputs, readouts, strict=True)}
             for events in read_for(file, readouts)
         )
-        with new_event_file(Path(output), [Path(source), *([muons] if muons else [])]) as temporary:
+        with new_output(Path(output), "merge", [Path(source), *([muons] if muons else [])], force) as temporary:
             write(temporary, TRUTH | {c.name: "CalorimeterHit" for c in outputs}, parameters, chunks)
     return readouts
