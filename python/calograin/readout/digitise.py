@@ -1,6 +1,8 @@
 """What the electronics do to a merged cell's energy."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -11,6 +13,7 @@ from calograin.readout.channels import Channels
 from calograin.readout.randomness import Keys, mix, normal, salted, uniform
 
 MAX_NOISE_HITS = 100_000
+KEV_PER_GEV = 1e6
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,46 @@ class Digitisation:
         if self.saturation is not None and self.saturation <= (self.threshold or 0):
             raise UserError("The saturation is not above the threshold, so nothing would be read. Raise it.")
 
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        return cls(**data)
+
+    def signature_terms(self) -> list[float]:
+        """What a design's signature hashes. The last term holds the place of the seed, which is no part of a design."""
+        effects = self.time_window, self.gain_spread, self.noise, self.saturation, self.adc_bits, self.threshold
+        return [float(term or 0) for term in (*effects, self.dead_fraction, 0)]
+
+    def describe(self) -> list[str]:
+        """Each effect in words, as it is applied."""
+        effects = {
+            "time window {:.4g} ns": self.time_window,
+            "gain spread {:.4g}": self.gain_spread,
+            "noise {:.4g} keV": self.noise * KEV_PER_GEV,
+            "saturation {:.4g} keV": (self.saturation or 0) * KEV_PER_GEV,
+            "adc bits {}": self.adc_bits,
+            "threshold {:.4g} keV": (self.threshold or 0) * KEV_PER_GEV,
+            "dead fraction {:.4g}": self.dead_fraction,
+        }
+        return [words.format(value) for words, value in effects.items() if value]
+
+    def pattern(self, collection: str) -> tuple[int, str] | None:
+        """The seed and the name that draw a collection's gains and dead cells. None if it has neither."""
+        return (self.seed, collection) if self.gain_spread or self.dead_fraction else None
+
+    def with_pattern_of(self, collection: str) -> Self:
+        """The same effects, with the gains and dead cells of `collection` whatever the hits are called."""
+        return self
+
+    @property
+    def does_nothing(self) -> bool:
+        return self.only_threshold and self.threshold is None
+
     @property
     def only_threshold(self) -> bool:
-        return self == Digitisation(threshold=self.threshold, seed=self.seed)
+        return not any((self.time_window, self.gain_spread, self.noise, self.saturation, self.dead_fraction))
 
     @property
     def adc_step(self) -> float:
