@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from calograin.errors import UserError, choices
 
+USUAL_DEPTH_FIELDS = ("layer", "calolayer", "K", "K-1")
+
 _FIELD = re.compile(r"\s*([^:\s]+)\s*(?::\s*(\d{1,2})\s*)?:\s*([-+]?\d{1,2})\s*")
 
 
@@ -82,8 +84,8 @@ class Encoding:
         return name in self.names
 
     def __getitem__(self, name: str) -> Field:
-        # DD4hep lets a name repeat, as SiD's BeamCal does, and takes the last.
-        for field in reversed(self.fields):
+        # DD4hep lets a name repeat, as SiD's BeamCal does. It writes volume IDs to the first, and leaves the rest empty.
+        for field in self.fields:
             if field.name == name:
                 return field
         raise UserError(f"The cell IDs have no field '{name}'. {choices(name, self.names)}")
@@ -91,6 +93,11 @@ class Encoding:
     @property
     def names(self) -> list[str]:
         return list(dict.fromkeys(field.name for field in self.fields))
+
+    @property
+    def depth_field(self) -> str | None:
+        """The field that numbers the layers, if it has one of the usual names."""
+        return next((name for name in USUAL_DEPTH_FIELDS if name in self), None)
 
     def encode(self, **values: ArrayLike) -> NDArray[np.uint64]:
         return np.bitwise_or.reduce(np.broadcast_arrays(*(self[name].encode(v) for name, v in values.items())))

@@ -30,6 +30,8 @@ class Size:
     depth_lambda: float | None = None
     absorbers: tuple[Absorber, ...] | None = None
     """Those of the layers down to the last that is read."""
+    layers: int | None = None
+    """How many layers are left after selecting and summing. Those of several detectors add up."""
 
     @classmethod
     def total(cls, parts: Sequence["Size"]) -> "Size":
@@ -42,6 +44,7 @@ class Size:
             sum(part.sensor_area_m2 for part in parts),
             all(part.exact for part in parts),
             absorbers=absorbers if all(part.absorbers for part in parts) else None,
+            layers=sum(part.layers or 0 for part in parts) if all(part.layers for part in parts) else None,
         )
 
     @property
@@ -50,9 +53,11 @@ class Size:
 
     def __str__(self) -> str:
         text = f"{'' if self.exact else 'at most '}{self.channels:,} channels, {self.sensor_area_m2:.4g} m² of sensors"
-        if self.depth_mm is None:
-            return text
-        return f"{text}, {self.depth_mm:.4g} mm deep ({self.depth_x0:.3g} X0, {self.depth_lambda:.3g} λ)"
+        if self.depth_mm is not None:
+            text += f", {self.depth_mm:.4g} mm deep ({self.depth_x0:.3g} X0, {self.depth_lambda:.3g} λ)"
+        if self.layers is not None:
+            text += f", {self.layers} layer{'' if self.layers == 1 else 's'}"
+        return text
 
 
 @numba.njit(cache=True, nogil=True)
@@ -216,6 +221,22 @@ class Channels:
             return np.unique(np.concatenate([axes[self.grid_fields.index(field)] for axes in self._all_indices]))
         return np.unique(field.decode(self.sensor_ids))
 
+    @property
+    def largest_cell(self) -> tuple[float, float]:
+        """The widths in mm, along the grid's two axes, of the coarsest merged cell."""
+        widths = []
+        for index, axis in enumerate(self._calorimeter.grid[:2]):
+            fine = np.array(self._calorimeter.cell_range(index))
+            rows = [self._merged_indices(index, fine, zone) for zone in np.unique(self.zones)]
+            widths.append(axis.pitch * max(np.unique(r[r > OVERFLOW], return_counts=True)[1].max() for r in rows))
+        return float(widths[0]), float(widths[1])
+
+    @property
+    def cells_across(self) -> tuple[int, int]:
+        """The most merged cells that a sensor has along each of the grid's two axes."""
+        u, v = (max(len(axes[axis]) for axes in self._all_indices) for axis in range(2))
+        return u, v
+
     def size(self) -> Size:
         """The depth runs to the end of the last layer that is read: unread layers before it stay as material."""
         geometry = self._calorimeter
@@ -223,8 +244,10 @@ class Channels:
         layers = np.arange(len(self._read)) if geometry.depths is None else geometry.depths[self._read, 0]
         sensors = self._read[np.unique(np.column_stack([layers, self._owners]), axis=0, return_index=True)[1]]
         area = float(np.diff(geometry.extents[sensors, :2]).prod(axis=(1, 2)).sum()) / 1e6
+        depth_field = geometry.encoding.depth_field
+        count = len(self.values(depth_field)) if depth_field else None
         if geometry.depths is None:
-            return Size(self.count, area, geometry.boxes)
+            return Size(self.count, area, geometry.boxes, layers=count)
         mm, x0, interactions = geometry.depths[self._read].max(axis=0).tolist()
         absorbers = tuple(each for each in geometry.absorbers if each.end <= mm * (1 + 1e-9))
-        return Size(self.count, area, geometry.boxes, mm, x0, interactions, absorbers or None)
+        return Size(self.count, area, geometry.boxes, mm, x0, interactions, absorbers or None, count)

@@ -13,7 +13,7 @@ from calograin.study.design import Cells, ReadoutSettings
 from calograin.study.quantities import Amount
 
 
-def make_rule(settings: ReadoutSettings, collection: Collection, seed: int = 0, mip: float | None = None) -> Rule:
+def make_rule(settings: ReadoutSettings, collection: Collection, seed: int = 1, mip: float | None = None) -> Rule:
     """`mip` is the measured signal of a muon in GeV, for settings that use the unit MIP and do not state its size."""
     mip = settings.mip or mip
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,22 +34,15 @@ class Rule:
     digitisation: Digitisation = field(default_factory=Digitisation)
 
     def to_json(self) -> dict[str, Any]:
-        return json.loads(json.dumps({"steps": merging.to_json(self.steps), "digitisation": asdict(self.digitisation)}))
+        record = {"steps": merging.to_json(self.steps), "digitisation": self.digitisation.to_json()}
+        return json.loads(json.dumps(record))
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Rule":
-        return cls(merging.from_json(data["steps"]), Digitisation(**data["digitisation"]))
+        return cls(merging.from_json(data["steps"]), Digitisation.from_json(data["digitisation"]))
 
     def __str__(self) -> str:
-        units = {"time_window": (1, " ns"), **dict.fromkeys(("noise", "saturation", "threshold"), (1e6, " keV"))}
-        effects = [
-            "{} {:.4g}{}".format(
-                name.replace("_", " "), value * units.get(name, (1, ""))[0], units.get(name, (1, ""))[1]
-            )
-            for name, value in asdict(self.digitisation).items()
-            if value and name != "seed"
-        ]
-        return "; ".join([merging.describe(self.steps), *effects])
+        return "; ".join([merging.describe(self.steps), *self.digitisation.describe()])
 
 
 @dataclass(frozen=True)
