@@ -1,19 +1,27 @@
 """What a model says of itself. It is JSON under the key "calograin" in the ONNX metadata; see docs/formats.md."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
+from calograin.edm.geometry import Calorimeter
 from calograin.errors import UserError
 from calograin.estimators.inputs import Roles
 from calograin.readout.readout import Readout, Rule
+from calograin.readout.signature import design_record, signature
+from calograin.readout.steps import Bin, Group, Step
 
 KEY = "calograin"
 FORMAT = 1
+PHYSICS_KEYS = ("physics_list", "range_cut_mm")
+DECIMALS = 7
+"""Of stored positions and directions. A direction's rounding then moves a cell 10 m away by a micrometre."""
 
 
 class _Input(BaseModel):
@@ -39,23 +47,70 @@ class _Card(BaseModel):
 
 def describe_input(readout: Readout, roles: Roles) -> dict[str, Any]:
     """One collection that a model takes, and what must be done to its fine hits first."""
-    source, rule = readout.collection, readout.rule
-    # For each design signature that the graph can start from, whether such hits are merged already.
-    accepts = {readout.merged.design()["signature"]: True}
-    if rule.digitisation.only_threshold:
-        accepts[replace(readout.merged, history=(*source.history, Rule(rule.steps))).design()["signature"]] = True
-        accepts[source.design()["signature"]] = False
+    source = readout.collection
     return {
         "name": source.name,
         "clusters": source.clusters,
         "encoding": source.encoding and str(source.encoding),
         "fields": readout.cell_map.encoding.names,
         "calorimeter": source.outline,
+        "placement": source.calorimeter and _placement(source.calorimeter, readout.merged.applied_steps),
         "history": [each.to_json() for each in source.history],
-        "rule": rule.to_json(),
-        "description": readout.merged.design()["description"],
-        "accepts": accepts,
+        "rule": readout.rule.to_json(),
+        "description": design_record(readout.merged)["description"],
+        "accepts": _accepts(readout),
         "roles": list(roles),
+    }
+
+
+def _accepts(readout: Readout) -> dict[str, bool]:
+    """For each design signature that the graph can start from, whether such hits are merged already."""
+    source, rule = readout.collection, readout.rule
+    stages = [(readout.merged, True)]
+    if rule.digitisation.only_threshold:
+        stages += [(replace(readout.merged, history=(*source.history, Rule(rule.steps))), True), (source, False)]
+    # A file that lacks the geometry signs the same design differently, since it cannot tell which cells exist.
+    return {
+        signature(replace(stage, geometry=known)): merged
+        for stage, merged in stages
+        for known in (source.geometry, None)
+    }
+
+
+def _placement(calorimeter: Calorimeter, steps: Sequence[Step]) -> dict[str, Any]:
+    """Where the fine cells are, for checking the positions of hits that come with no geometry."""
+    grid_fields = [axis.field for axis in calorimeter.grid]
+    fields = [name for name in calorimeter.encoding.names if name not in grid_fields]
+    numbers = [calorimeter.encoding[name].decode(calorimeter.ids) for name in fields]
+    sums = [step for step in steps if isinstance(step, Group | Bin)]
+    return {
+        "grid": [asdict(axis) for axis in calorimeter.grid],
+        "sensor_fields": fields,
+        "sensors": np.reshape(numbers, (len(fields), len(calorimeter.ids))).T.tolist(),
+        "origins": calorimeter.origins.round(DECIMALS).tolist(),
+        "axes": calorimeter.axes.round(DECIMALS).tolist(),
+        "sums_sensors": any(step.field in fields for step in sums),
+    }
+
+
+def describe_beam(vertex: NDArray[np.floating], direction: NDArray[np.floating]) -> dict[str, Any]:
+    """The [lowest, highest] of what tells beams apart, from the training primaries' arrays of shape (events, 3).
+
+    A line's "impact" is its point nearest to the origin, which does not depend on where along it a particle starts.
+
+    >>> describe_beam(np.array([[2.0, 3.0, -100.0]]), np.array([[0.0, 0.0, 1.0]]))["impact_mm"]
+    [[2.0, 3.0, 0.0], [2.0, 3.0, 0.0]]
+    """
+
+    def limits(values: NDArray[np.floating]) -> list[Any]:
+        return [values.min(axis=0).tolist(), values.max(axis=0).tolist()]
+
+    impact = vertex - direction * np.sum(vertex * direction, axis=1, keepdims=True)
+    return {
+        "vertex_mm": vertex.mean(axis=0).tolist(),
+        "impact_mm": limits(impact),
+        "direction": limits(direction),
+        "abs_cos_theta": limits(np.abs(direction[:, 2])),
     }
 
 
@@ -66,7 +121,10 @@ def make_card(
     pdg: Sequence[int],
     energy_range: tuple[float, float],
     provenance: dict[str, Any],
+    beam: dict[str, Any] | None = None,
+    simulated_with: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
+    """`beam` is from describe_beam, and `simulated_with` is the provenance of a file of the training events."""
     return {
         "format": FORMAT,
         "estimator": estimator,
@@ -75,6 +133,8 @@ def make_card(
         "collections": list(inputs),
         "pdg": list(pdg),
         "energy_range_gev": list(energy_range),
+        "beam": beam,
+        "physics": {key: value for key, value in (simulated_with or {}).items() if key in PHYSICS_KEYS},
         "performance": [],
         "provenance": provenance,
     }

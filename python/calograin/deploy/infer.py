@@ -9,8 +9,9 @@ import numpy as np
 from calograin.deploy.matching import prepare
 from calograin.deploy.model import Model
 from calograin.edm.events import CLUSTER, Events, sum_lists
+from calograin.edm.outputs import new_output
 from calograin.edm.reader import EventFile
-from calograin.edm.writer import TRUTH, Chunk, metadata, new_event_file, truth_columns, write
+from calograin.edm.writer import TRUTH, Chunk, metadata, truth_columns, write
 from calograin.paths import MODELS, resolve
 from calograin.readout.readout import Readout, read_for
 
@@ -44,6 +45,7 @@ def infer_file(
     output: Path | str,
     collections: Sequence[str] = (),
     encoding: str | None = None,
+    force: bool = False,
 ) -> Outcome:
     """Write the Cluster collection CalograinClusters, with the event header and the primaries.
 
@@ -63,7 +65,7 @@ def infer_file(
                 yield truth_columns(events) | {CLUSTERS: (np.arange(len(events) + 1), clusters)}
 
         used = {"file": model_path.name, **{key: model.card[key] for key in ("design", "estimator", "provenance")}}
-        with new_event_file(output, [source, model_path]) as temporary:
+        with new_output(output, "infer", [source, model_path], force) as temporary:
             write(
                 temporary, TRUTH | {CLUSTERS: "Cluster"}, metadata({**file.provenance, "model": used}, {}, {}), chunks()
             )

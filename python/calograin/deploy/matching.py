@@ -8,6 +8,7 @@ from calograin.edm.reader import EventFile
 from calograin.errors import UserError
 from calograin.readout.digitise import Digitisation
 from calograin.readout.readout import Collection, Readout, Rule
+from calograin.readout.signature import design_record, merging_tables, signature
 from calograin.readout.steps import condition
 
 
@@ -55,19 +56,18 @@ def _remaining_rule(collection: Collection, expected: dict[str, Any]) -> Rule:
     rule = Rule.from_json(expected["rule"])
     source = replace(collection, history=tuple(map(Rule.from_json, expected["history"])))
     target = replace(source, history=(*source.history, rule))
-    signature = collection.design()["signature"]
-    if signature == source.design()["signature"]:
+    if signature(collection) == signature(source):
         return rule
-    if signature == target.design()["signature"]:
+    if signature(collection) == signature(target):
         return Rule()
 
-    done, steps = collection.tables(), target.applied_steps
+    done, steps = merging_tables(collection), target.applied_steps
     rest = tuple(step for step in steps if step.field not in done)
     undigitised = all(replace(r.digitisation, seed=0) == Digitisation() for r in (*collection.history, *source.history))
-    partway = all(target.tables().get(field) == table for field, table in done.items())
+    partway = all(merging_tables(target).get(field) == table for field, table in done.items())
     if undigitised and partway and not (rest and any(map(condition, steps))):
         return Rule(rest, rule.digitisation)
     raise UserError(
         f"The model takes hits after '{expected['description']}', and {collection.name} has had "
-        f"'{collection.design()['description'] or 'no merging'}'. Give it fine hits, or hits of its own design."
+        f"'{design_record(collection)['description'] or 'no merging'}'. Give it fine hits, or hits of its own design."
     )
