@@ -6,7 +6,6 @@ from typing import Any
 
 from calograin.edm.reader import EventFile
 from calograin.errors import UserError
-from calograin.readout.digitise import Digitisation
 from calograin.readout.readout import Collection, Readout, Rule
 from calograin.readout.signature import design_record, merging_tables, signature
 from calograin.readout.steps import condition
@@ -63,7 +62,7 @@ def _remaining_rule(collection: Collection, expected: dict[str, Any]) -> Rule:
 
     done, steps = merging_tables(collection), target.applied_steps
     rest = tuple(step for step in steps if step.field not in done)
-    undigitised = all(replace(r.digitisation, seed=0) == Digitisation() for r in (*collection.history, *source.history))
+    undigitised = all(r.digitisation.does_nothing for r in (*collection.history, *source.history))
     partway = all(merging_tables(target).get(field) == table for field, table in done.items())
     if undigitised and partway and not (rest and any(map(condition, steps))):
         return Rule(rest, rule.digitisation)
