@@ -12,6 +12,7 @@ from calograin import paths
 from calograin.edm.events import EVENT_HEADER, MC_PARTICLE, Events, Hits, offsets_from, owners
 from calograin.edm.reader import EventFile, Request
 from calograin.edm.writer import TRUTH, hit_column, metadata, truth_columns, write
+from calograin.processes import PREFIX
 from calograin.simulation.job import ddsim
 
 TESTS = Path(__file__).parent
@@ -31,6 +32,11 @@ def succeed(*command, **options):
     result = execute(*command, **options)
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
     return result.stdout
+
+
+def succeed_in_python(code):
+    """In a process of its own, which keeps TensorFlow out of this one. It can import the tests."""
+    return succeed(sys.executable, "-c", f"import sys; sys.path.insert(0, {str(TESTS)!r}); {code}")
 
 
 CALOGRAIN = [sys.executable, "-c", "from calograin.cli.main import main; main()"]
@@ -56,6 +62,8 @@ def results(folder):
 def steered(compact, output, *flags, run=succeed, **environment):
     """Plain ddsim with our steering file, and nothing sourced."""
     clean = {name: os.environ[name] for name in ("HOME", "PATH", "CALOGRAIN_CACHE") if name in os.environ}
+    if not (PREFIX / "bin/ddsim").is_file():  # A Key4hep stack does not work unless it is sourced.
+        clean = dict(os.environ)
     files = "--steeringFile", paths.STEERING, "--compactFile", compact, "-O", output
     return run(*ddsim(), *files, *flags, env=clean | environment)
 

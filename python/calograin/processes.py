@@ -37,10 +37,15 @@ def require_libraries(output: str) -> None:
         raise UserError(f"{output.partition('libraries: ')[2].partition(':')[0]} was not found. {INSTALL_ADVICE}")
 
 
-def dd4hep_environment() -> dict[str, str]:
-    """Where DD4hep finds its plugins and ours, and ROOT its compiler, whether or not anything was sourced."""
+def dd4hep_environment(drivers: Sequence[Path] = ()) -> dict[str, str]:
+    """Where DD4hep finds its plugins, ours and the user's `drivers`, and ROOT its compiler, with nothing sourced."""
     search = {
-        "LD_LIBRARY_PATH": [str(PLUGINS), os.environ.get("LD_LIBRARY_PATH"), str(PREFIX / "lib")],
+        "LD_LIBRARY_PATH": [
+            str(PLUGINS),
+            *(str(folder.absolute()) for folder in drivers),
+            os.environ.get("LD_LIBRARY_PATH"),
+            str(PREFIX / "lib"),
+        ],
         "PATH": [os.environ.get("PATH"), str(PREFIX / "bin")],
     }
     joined = {name: os.pathsep.join(filter(None, folders)) for name, folders in search.items()}
