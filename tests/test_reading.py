@@ -163,7 +163,7 @@ def streamers(path):
 def test_our_structs_and_collection_ids_are_podios(pions):
     assert streamers(pions) == streamers(DATA / "gamma.edm4hep.root")
     with EventFile(pions) as ours, EventFile(DATA / "gamma.edm4hep.root") as theirs:
-        shared = ours._collection_names.items() & theirs._collection_names.items()
+        shared = ours.collection_names.items() & theirs.collection_names.items()
     assert {name for _, name in shared} == {"EventHeader", "MCParticles"}
 
 

@@ -1,4 +1,4 @@
-add_library(CalograinEdm SHARED Writer.cpp)
+add_library(CalograinEdm SHARED RootFile.cpp Writer.cpp)
 target_link_libraries(CalograinEdm PUBLIC ROOT::Core ROOT::RIO ROOT::Tree)
 
 find_package(EDM4HEP 1.0 QUIET)
@@ -7,7 +7,8 @@ if(EDM4HEP_FOUND)
   target_compile_definitions(CalograinEdm PUBLIC CALOGRAIN_REAL_EDM4HEP)
   # Nothing calls the dictionaries by name, so the linker would drop them.
   target_link_options(CalograinEdm PRIVATE LINKER:--no-as-needed)
-  target_link_libraries(CalograinEdm PUBLIC EDM4HEP::edm4hep podio::podio PRIVATE EDM4HEP::edm4hepDict podio::podioDict)
+  target_link_libraries(CalograinEdm PUBLIC EDM4HEP::edm4hep podio::podio
+                        PRIVATE EDM4HEP::edm4hepDict podio::podioDict podio::podioRootIODict)
 else()
   message(STATUS "calograin: EDM4hep not found, so the writer brings its own dictionary")
   # It has no rootmap, so ROOT never loads it into a process that has the real one.
@@ -24,7 +25,7 @@ else()
   install(FILES ${dictionary}_rdict.pcm DESTINATION lib)
 endif()
 
-add_executable(calograin-write write.cpp)
+add_executable(calograin-write write.cpp Extender.cpp)
 target_link_libraries(calograin-write PRIVATE CalograinEdm nlohmann_json::nlohmann_json)
 
 install(TARGETS CalograinEdm calograin-write LIBRARY DESTINATION lib RUNTIME DESTINATION libexec)

@@ -12,8 +12,11 @@
 #include <edm4hep/ClusterData.h>
 #include <edm4hep/EventHeaderData.h>
 #include <edm4hep/MCParticleData.h>
+#include <edm4hep/ReconstructedParticleData.h>
 #include <edm4hep/SimCalorimeterHitData.h>
+#include <edm4hep/SimTrackerHitData.h>
 #include <podio/ObjectID.h>
+#include <podio/detail/LinkFwd.h>
 #include <podio/podioVersion.h>
 #include <podio/utilities/RootHelpers.h>
 
@@ -29,6 +32,10 @@ namespace podio {
 struct ObjectID {
   int index{};
   std::uint32_t collectionID{};
+};
+
+struct LinkData {
+  float weight{};
 };
 
 namespace version {
@@ -64,6 +71,10 @@ struct CovMatrix3f {
   std::array<float, 6> values{};
 };
 
+struct CovMatrix4f {
+  std::array<float, 10> values{};
+};
+
 struct EventHeaderData {
   std::uint64_t eventNumber{};
   std::uint32_t runNumber{};
@@ -95,6 +106,14 @@ struct CaloHitContributionData {
   float stepLength{};
 };
 
+struct SimTrackerHitData {
+  std::uint64_t cellID{};
+  float eDep{}, time{}, pathLength{};
+  std::int32_t quality{};
+  Vector3d position{};
+  Vector3f momentum{};
+};
+
 struct CalorimeterHitData {
   std::uint64_t cellID{};
   float energy{}, energyError{}, time{};
@@ -114,6 +133,15 @@ struct ClusterData {
   unsigned int clusters_begin{}, clusters_end{}, hits_begin{}, hits_end{};
 };
 
+struct ReconstructedParticleData {
+  std::int32_t PDG{};
+  float energy{};
+  Vector3f momentum{}, referencePoint{};
+  float charge{}, mass{}, goodnessOfPID{};
+  CovMatrix4f covMatrix{};
+  unsigned int clusters_begin{}, clusters_end{}, tracks_begin{}, tracks_end{}, particles_begin{}, particles_end{};
+};
+
 } // namespace edm4hep
 
 namespace calograin {
@@ -121,6 +149,7 @@ namespace calograin {
 /// Instantiates the containers that the dictionary must cover.
 struct DictionaryContainers {
   std::vector<podio::ObjectID> ids;
+  std::vector<podio::LinkData> links;
   std::vector<podio::root_utils::CollectionWriteInfo> collections;
   std::vector<edm4hep::EventHeaderData> headers;
   std::vector<edm4hep::MCParticleData> particles;
@@ -128,6 +157,8 @@ struct DictionaryContainers {
   std::vector<edm4hep::CaloHitContributionData> contributions;
   std::vector<edm4hep::CalorimeterHitData> hits;
   std::vector<edm4hep::ClusterData> clusters;
+  std::vector<edm4hep::SimTrackerHitData> trackerHits;
+  std::vector<edm4hep::ReconstructedParticleData> reconstructedParticles;
   std::vector<std::vector<int>> ints;
   std::vector<std::vector<float>> floats;
   std::vector<std::vector<double>> doubles;

@@ -1,9 +1,14 @@
 #include "edm/Writer.h"
 
+#include "edm/RootFile.h"
+
 #include <Compression.h>
+#include <TBranch.h>
+#include <TClass.h>
 #include <TFile.h>
 #include <TTree.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <stdexcept>
@@ -20,13 +25,27 @@ namespace {
 #else
   constexpr unsigned schemaVersion = 6;
 #endif
-  /// The podio whose layout this is. Readers pick their code path by it.
-  constexpr podio::version::Version podioVersion{1, 7, 0};
+  /// podio's links have a schema of their own.
+  constexpr unsigned linkSchemaVersion = 1;
 
   /// Zstandard's cheapest level. Higher ones save a few percent, and cost more than a library event does.
   constexpr int compression = 501;
   /// Fixed baskets keep the memory flat. uproot's cost per basket is small beside this size.
   constexpr int basketBytes = 1 << 20;
+  /// ROOT's default, for branches that hold little.
+  constexpr int smallBasketBytes = 32000;
+
+  /// For a type with no dictionary ROOT only prints an error, and would go on to write a file without the branch.
+  template <class T>
+  TBranch* makeBranch(TTree& tree, const std::string& name, T& object, int bytes = smallBasketBytes) {
+    const TClass* type = TClass::GetClass<T>();
+    TBranch* branch = type != nullptr && type->HasDictionary() ? tree.Branch(name.c_str(), &object, bytes) : nullptr;
+    if (branch == nullptr) {
+      throw std::runtime_error("ROOT has no dictionary for the branch " + name +
+                               ". Source the environment that calograin was built in, or install it again.");
+    }
+    return branch;
+  }
 
 } // namespace
 
@@ -49,44 +68,67 @@ std::uint32_t collectionID(const std::string& name) {
 }
 
 void Writer::Parameters::branch(TTree& tree) {
-  tree.Branch("GPIntKeys", &intKeys);
-  tree.Branch("GPIntValues", &ints);
-  tree.Branch("GPFloatKeys", &floatKeys);
-  tree.Branch("GPFloatValues", &floats);
-  tree.Branch("GPDoubleKeys", &doubleKeys);
-  tree.Branch("GPDoubleValues", &doubles);
-  tree.Branch("GPStringKeys", &stringKeys);
-  tree.Branch("GPStringValues", &strings);
+  makeBranch(tree, "GPIntKeys", intKeys);
+  makeBranch(tree, "GPIntValues", ints);
+  makeBranch(tree, "GPFloatKeys", floatKeys);
+  makeBranch(tree, "GPFloatValues", floats);
+  makeBranch(tree, "GPDoubleKeys", doubleKeys);
+  makeBranch(tree, "GPDoubleValues", doubles);
+  makeBranch(tree, "GPStringKeys", stringKeys);
+  makeBranch(tree, "GPStringValues", strings);
 }
 
-Writer::Writer(const std::string& path) : m_file(std::make_unique<TFile>(path.c_str(), "RECREATE", "", compression)) {
-  check(!m_file->IsZombie());
+void Writer::Parameters::update(const Metadata& metadata) {
+  for (const auto& [key, values] : metadata) {
+    const std::size_t at = std::ranges::find(stringKeys, key) - stringKeys.begin();
+    if (at == stringKeys.size()) {
+      stringKeys.push_back(key);
+      strings.emplace_back();
+    }
+    strings.at(at) = values;
+  }
+}
+
+Writer::Writer(const std::string& path, std::unique_ptr<TFile> file) : m_file(std::move(file)), m_path(path) {
   // Past this size ROOT would go on in a second file.
   TTree::SetMaxTreeSize(1LL << 50);
+}
+
+Writer::Writer(const std::string& path) : Writer(path, createRootFile(path, compression)) {
   m_events = new TTree("events", "events data tree", 99, m_file.get());
   m_events->SetAutoSave(0);
   m_events->SetAutoFlush(0);
   m_eventParameters.branch(*m_events);
+  // It is filled last, but a missing dictionary should stop a job before its events.
+  m_podioTree = new TTree("podio_metadata", "metadata tree for podio I/O functionality", 99, m_file.get());
+  branchTables(*m_podioTree);
 }
 
 Writer::~Writer() = default;
 
 void Writer::check(bool succeeded) const {
   if (!succeeded || m_file->TestBit(TFile::kWriteError)) {
-    throw std::runtime_error(std::string("Cannot write ") + m_file->GetName() + ": " + std::strerror(errno));
+    throw std::runtime_error("Cannot write " + m_path + ": " + std::strerror(errno));
   }
 }
 
 template <class T>
 void Writer::addColumn(const std::string& branch) {
   auto column = std::make_unique<TypedColumn<T>>();
-  check(m_events->Branch(branch.c_str(), &column->items, basketBytes) != nullptr);
+  column->branch = makeBranch(*m_events, branch, column->items, basketBytes);
+  column->branch->SetCompressionSettings(compression);
   m_columns[branch] = std::move(column);
 }
 
 void Writer::addCollection(const std::string& name, const std::string& type) {
   using podio::ObjectID;
   const std::string member = "_" + name + "_";
+  podio::root_utils::CollectionWriteInfo info{collectionID(name),
+                                              "edm4hep::" + type + "Collection",
+                                              false,
+                                              schemaVersion,
+                                              name,
+                                              "std::vector<edm4hep::" + type + "Data>"};
   if (type == "EventHeader") {
     addColumn<edm4hep::EventHeaderData>(name);
     addColumn<double>(member + "weights");
@@ -108,23 +150,40 @@ void Writer::addCollection(const std::string& name, const std::string& type) {
     addColumn<ObjectID>(member + "hits");
     addColumn<float>(member + "shapeParameters");
     addColumn<float>(member + "subdetectorEnergies");
+  } else if (type == "SimTrackerHit") {
+    addColumn<edm4hep::SimTrackerHitData>(name);
+    addColumn<ObjectID>(member + "particle");
+  } else if (type == "ReconstructedParticle") {
+    addColumn<edm4hep::ReconstructedParticleData>(name);
+    addColumn<ObjectID>(member + "clusters");
+    addColumn<ObjectID>(member + "tracks");
+    addColumn<ObjectID>(member + "particles");
+    addColumn<ObjectID>(member + "decayVertex");
+  } else if (type.starts_with("podio::LinkCollection<")) {
+    addColumn<podio::LinkData>(name);
+    addColumn<ObjectID>(member + "from");
+    addColumn<ObjectID>(member + "to");
+    info.dataType = type;
+    info.schemaVersion = linkSchemaVersion;
+    info.storageType = "std::vector<podio::LinkData>";
   } else {
     throw std::invalid_argument("Cannot write collections of type " + type);
   }
-  m_collections.push_back({collectionID(name), "edm4hep::" + type + "Collection", false, schemaVersion, name,
-                           "std::vector<edm4hep::" + type + "Data>"});
+  m_tables["events"].push_back(info);
 }
 
+void Writer::storeEvent() { check(m_events->Fill() > 0); }
+
 void Writer::fill() {
-  check(m_events->Fill() > 0);
+  storeEvent();
   for (auto& [branch, column] : m_columns) {
     column->assign({});
   }
 }
 
 void Writer::append(const std::string& path) {
-  TFile source(path.c_str());
-  auto* events = source.Get<TTree>("events");
+  const auto source = openRootFile(path, "READ");
+  auto* events = source->Get<TTree>("events");
   if (events == nullptr) {
     throw std::runtime_error("No events in " + path);
   }
@@ -133,25 +192,33 @@ void Writer::append(const std::string& path) {
   check(m_events->GetEntries() == expected);
 }
 
-void Writer::close(const std::map<std::string, std::vector<std::string>>& metadata) {
-  Parameters parameters;
-  for (const auto& [key, values] : metadata) {
-    parameters.stringKeys.push_back(key);
-    parameters.strings.push_back(values);
+void Writer::branchTables(TTree& tree) {
+  for (auto& [category, table] : m_tables) {
+    makeBranch(tree, category + "___CollectionTypeInfo", table);
   }
-  auto* metadataTree = new TTree("metadata", "metadata data tree", 99, m_file.get());
-  parameters.branch(*metadataTree);
-  check(metadataTree->Fill() > 0);
+  makeBranch(tree, "PodioBuildVersion", m_podioVersion);
+}
 
-  auto* podioTree = new TTree("podio_metadata", "metadata tree for podio I/O functionality", 99, m_file.get());
-  std::vector<podio::root_utils::CollectionWriteInfo> none;
-  podio::version::Version version = podioVersion;
-  podioTree->Branch("events___CollectionTypeInfo", &m_collections);
-  podioTree->Branch("metadata___CollectionTypeInfo", &none);
-  podioTree->Branch("PodioBuildVersion", &version);
-  check(podioTree->Fill() > 0);
+void Writer::writeTree(TTree& tree) const { check(tree.Write("", TObject::kOverwrite) > 0); }
 
-  check(m_file->Write() > 0);
+void Writer::writeNewMetadata(const Metadata& metadata) {
+  Parameters parameters;
+  parameters.update(metadata);
+  TTree tree("metadata", "metadata data tree", 99, m_file.get());
+  parameters.branch(tree);
+  check(tree.Fill() > 0);
+  writeTree(tree);
+}
+
+void Writer::storeMetadata(const Metadata& metadata) {
+  writeNewMetadata(metadata);
+  check(m_podioTree->Fill() > 0);
+  writeTree(*m_podioTree);
+}
+
+void Writer::close(const Metadata& metadata) {
+  writeTree(*m_events);
+  storeMetadata(metadata);
   m_file->Close();
   check(true);
 }

@@ -1,11 +1,17 @@
 // calograin-write: the EDM4hep writer as a process, for calograin.edm.writer. Apart from Python, it shares no
 // symbols with TensorFlow or with podio's dictionaries, and it compresses while Python computes.
 //
-// Standard input is one line of JSON, then binary chunks of events:
-//   {"path", "collections": [[name, type]], "columns": [[branch, item size]], "metadata": {key: [text]}, "append":
-//   [path]} chunk: int64 events; then for each column, int64 items per event and the items as C structs end:   int64 -1
-// Input that stops before the end leaves no complete file.
+// Standard input is one line of JSON, and then binary chunks of events. The JSON has:
+//   path         the file to write
+//   collections  [[name, type]]
+//   columns      [[branch, bytes of an item]]
+//   metadata     {key: [text]}
+//   append       [path] of files whose events come first
+//   existing     null for a new file. To add to the events of `path`: {category: [its collections]}
+// A chunk is an int64 count of events; then for each column, an int64 count of items for each event and the items as
+// C structs. A count of -1 events is the end. Input that stops before it leaves no complete file.
 
+#include "edm/Extender.h"
 #include "edm/Writer.h"
 
 #include <nlohmann/json.hpp>
@@ -51,6 +57,22 @@ bool copyChunk(calograin::Writer& writer, std::vector<Input>& inputs) {
   return true;
 }
 
+std::unique_ptr<calograin::Writer> openWriter(const nlohmann::json& header) {
+  const std::string path = header.at("path");
+  if (header.at("existing").is_null()) {
+    return std::make_unique<calograin::Writer>(path);
+  }
+  std::map<std::string, calograin::CollectionTable> tables;
+  for (const auto& [category, collections] : header.at("existing").items()) {
+    auto& table = tables[category];
+    for (const auto& each : collections) {
+      table.push_back(
+          {each.at("id"), each.at("type"), each.at("subset"), each.at("schema"), each.at("name"), each.at("storage")});
+    }
+  }
+  return std::make_unique<calograin::Extender>(path, tables);
+}
+
 } // namespace
 
 int main() {
@@ -61,15 +83,18 @@ int main() {
     std::getline(std::cin, line);
     const auto header = nlohmann::json::parse(line);
 
-    calograin::Writer writer(header.at("path"));
+    const auto opened = openWriter(header);
+    calograin::Writer& writer = *opened;
     for (const auto& collection : header.at("collections")) {
       writer.addCollection(collection.at(0), collection.at(1));
     }
     std::vector<Input> inputs;
     for (const auto& column : header.at("columns")) {
-      inputs.push_back({&writer.column(column.at(0)), {}, {}});
-      if (inputs.back().column->itemSize() != column.at(1)) {
-        throw std::runtime_error("This EDM4hep lays out " + column.at(0).dump() + " differently from schema 6");
+      const std::string branch = column.at(0);
+      Input& input = inputs.emplace_back();
+      input.column = &writer.column(branch);
+      if (input.column->itemSize() != column.at(1)) {
+        throw std::runtime_error("This EDM4hep lays out " + branch + " differently from schema 6");
       }
     }
     for (const auto& path : header.at("append")) {

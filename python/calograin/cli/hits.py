@@ -8,9 +8,10 @@ from typer import Option
 
 from calograin import paths
 from calograin.cli import options as opt
+from calograin.errors import UserError
 
 if TYPE_CHECKING:
-    from calograin.readout.readout import Readout
+    from calograin.readout.files import Merged
 
 
 def inspect(file: opt.File, as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
@@ -44,15 +45,25 @@ def merge(
     saturation: Annotated[str | None, Option(help="The most that a cell reads.")] = None,
     adc_bits: Annotated[int | None, Option(help="The bits of an ADC whose range is the saturation.")] = None,
     dead_fraction: Annotated[float | None, Option(help="The share of cells that are dead.")] = None,
-    seed: Annotated[int, Option(help="For gains, noise and dead cells.")] = 0,
-    mip: Annotated[str | None, Option(help="The energy of the unit MIP.")] = None,
+    seed: Annotated[
+        int | None, Option(min=0, help="For gains, noise and dead cells. [default: 1, as in a study]")
+    ] = None,
+    mip: opt.Mip = None,
     muons: Annotated[Path | None, Option(help="A sample of muons, to measure the unit MIP.")] = None,
     encoding: opt.EncodingText = None,
     geometry: Annotated[str | None, Option(help="The compact file, for a sample that calograin did not make.")] = None,
+    model: Annotated[
+        str | None,
+        Option(help="Apply this model's own design, with its gains and dead cells."),
+    ] = None,
+    keep: Annotated[
+        bool, Option("--keep", help="Keep all that the file holds, and link each merged hit to its fine hits.")
+    ] = False,
     force: opt.Force = False,
 ) -> None:
     """Merge cells into a coarser readout, and digitise it."""
-    from calograin.readout.files import merge_file
+    from calograin.edm.reader import EventFile
+    from calograin.readout.files import file_readouts, write_merged
     from calograin.simulation.describe import describe_geometry
 
     settings = opt.readout_settings(
@@ -72,22 +83,32 @@ def merge(
         mip=mip,
     )
     description = describe_geometry(paths.resolve(geometry, paths.GEOMETRIES, "geometry")) if geometry else None
-    for readout in merge_file(
-        file, output, settings, collection or (), encoding, description, muons, seed, force=force
-    ):
-        show_readout(readout)
+    if model and (settings != type(settings)() or seed is not None or muons or geometry):
+        raise UserError("--model sets the whole design. Leave out the options that state one.")
+    model_path = paths.resolve(model, paths.MODELS, "model") if model else None
+    with EventFile(file) as source:
+        if model_path:
+            from calograin.deploy.merging import model_readouts
+
+            readouts = model_readouts(source, model_path, collection or (), encoding)
+        else:
+            readouts = file_readouts(source, settings, collection or (), encoding, description, muons, seed)
+        outcomes = write_merged(source, readouts, output, filter(None, (muons, model_path)), force, keep)
+    for outcome in outcomes:
+        show_merged(outcome)
 
 
 def show(
     file: opt.File,
     output: Annotated[Path, Option("-o", "--output", help="A picture: .png, .pdf or .svg.")],
     event: Annotated[int, Option(min=0, help="The event's place in the file, from 0.")] = 0,
-    collection: opt.Collections = None,
+    collection: opt.AllCollections = None,
+    force: opt.Force = False,
 ) -> None:
     """Draw one event's hits."""
     from calograin.report.shower import draw_event
 
-    draw_event(file, event, output, collection or ())
+    draw_event(file, event, output, collection or (), force)
 
 
 def _span(limits: list[Any] | None, form: str = "") -> str:
@@ -107,14 +128,39 @@ def show_summary(summary: dict[str, Any]) -> None:
             print(
                 "  fields: " + "; ".join(f"{field} {_span(limits)}" for field, limits in collection["fields"].items())
             )
+    for name, reason in summary["unreadable"].items():
+        print(f"{name} cannot be read: {reason}")
+    if not summary["collections"] and not summary["unreadable"]:
+        print("No collection has calorimeter hits")
     for name, clusters in summary["clusters"].items():
         print(f"{name}: {clusters['clusters']} clusters, {clusters['energy_gev']:.6g} GeV")
-    if (made := summary["provenance"]) and "seed" in made:
+    if summary["provenance"]:
+        _show_provenance(summary["provenance"])
+
+
+def _show_provenance(made: dict[str, Any]) -> None:
+    from calograin.edm.provenance import jobs_of, repeated_events
+
+    jobs = jobs_of(made)
+    if all("seed" in job for job in jobs):
         kind = "with a sub-shower library" if made["kind"] == "library" else "in full Geant4"
-        print(f"Simulated {kind}: {', '.join(made['geometry'])}, {made['physics_list']}, seed {made['seed']}")
+        files = ", ".join(dict.fromkeys(name for job in jobs for name in job["geometry"]))
+        seeds = list(dict.fromkeys(str(job["seed"]) for job in jobs))
+        print(f"Simulated {kind}: {files}, {made['physics_list']}, seed{'s' * (len(seeds) > 1)} {', '.join(seeds)}")
+    if repeated := repeated_events(made):
+        print(f"{repeated} events are copies of others: the file was joined from jobs with the same seed")
+    for name, design in made.get("designs", {}).items():
+        print(f"{name} has had: {design['description']}")
 
 
-def show_readout(readout: "Readout") -> None:
+def show_merged(outcome: "Merged") -> None:
+    readout = outcome.readout
     print(f"{readout.merged.name}: {readout.rule}")
     if readout.channels:
         print(f"  {readout.channels.size()}")
+    elif readout.encoding and readout.encoding.depth_field:
+        layers = len(outcome.layers_hit)
+        print(f"  {layers} layer{'s' * (layers != 1)} with hits")
+    else:
+        print("  The number of layers is unknown, since no cell-ID field is known to count them")
+    print(f"  {outcome.hits:,} hits")

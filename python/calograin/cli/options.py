@@ -38,6 +38,9 @@ AngleSpread = Annotated[str | None, Option(help="The half-angle of a cone about 
 PhysicsList = Annotated[str, Option(help="One of Geant4's reference lists.")]
 
 Collections = Annotated[list[str] | None, Option(help="Repeatable. [default: the file's only one]")]
+AllCollections = Annotated[
+    list[str] | None, Option(help="Repeatable. [default: all simulated hits, or else all digitised ones]")
+]
 Groups = Annotated[
     list[str] | None, Option(metavar="FIELD=N[@ORIGIN]", help="Index i becomes floor((i - ORIGIN) / N).")
 ]
@@ -46,6 +49,7 @@ Selections = Annotated[
     Option(metavar="FIELD=START:STOP[:STEP]", help="Read only these values, or a list like FIELD=0,2,7."),
 ]
 Threshold = Annotated[str | None, Option(help="Read only merged cells above this, like 22.8keV or 0.1MIP.")]
+Mip = Annotated[str | None, Option(help="The energy of the unit MIP.")]
 EncodingText = Annotated[str | None, Option("--encoding", help="The cell-ID encoding, for a file that has none.")]
 
 

@@ -9,6 +9,7 @@ Offsets = NDArray[np.int64]
 
 _VECTOR = ("f8", 3)
 # These mirror the C++ structs of EDM4hep, padding included, and the writer checks their sizes.
+# "ranges" has the begin and the end of each vector member and each one-to-many relation, in EDM4hep's order.
 EVENT_HEADER = np.dtype(
     [("eventNumber", "u8"), ("runNumber", "u4"), ("timeStamp", "u8"), ("weight", "f8"), ("ranges", "u4", 2)], align=True
 )
@@ -32,6 +33,16 @@ CLUSTER = np.dtype(
     ],
     align=True,
 )
+RECONSTRUCTED_PARTICLE = np.dtype(
+    [
+        *[("PDG", "i4"), ("energy", "f4"), ("momentum", "f4", 3), ("referencePoint", "f4", 3)],
+        *[("charge", "f4"), ("mass", "f4"), ("goodnessOfPID", "f4"), ("covMatrix", "f4", 10), ("ranges", "u4", 6)],
+    ],
+    align=True,
+)
+LINK = np.dtype([("weight", "f4")])
+OBJECT_ID = np.dtype([("index", "i4"), ("collectionID", "u4")])
+"""An item of a relation: a place in a collection of the same event."""
 
 
 def offsets_from(counts: NDArray[np.integer]) -> Offsets:

@@ -15,6 +15,7 @@ from calograin.edm.encoding import Encoding
 from calograin.edm.events import (
     EVENT_HEADER,
     MC_PARTICLE,
+    OBJECT_ID,
     Contributions,
     Events,
     Hits,
@@ -22,11 +23,12 @@ from calograin.edm.events import (
     offsets_from,
     owners,
 )
+from calograin.edm.kinds import HIT_TYPES, readable_types, unreadable_hits
 from calograin.edm.podio import PodioFile
+from calograin.edm.provenance import joint_provenance
 from calograin.errors import UserError, choices
 
 SAMPLE_FORMAT = 1
-HIT_TYPES = ("SimCalorimeterHit", "CalorimeterHit")
 CHUNK_ITEMS = 2_000_000
 CHUNK_EVENTS = 20_000
 MAX_HITS_PER_EVENT = 5_000_000
@@ -57,24 +59,50 @@ class EventFile:
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
-        with self._reading():
-            self._podio = PodioFile(self.path)
-            self._tree = self._podio.events
-            self.types = self._tree.collections()
-            self._parameters = self._podio.string_parameters()
+        with self.reading():
+            self.podio = PodioFile(self.path)
+        try:
+            with self.reading():
+                self._tree = self.podio.events
+                self.types = readable_types(self._tree)
+                """Each collection's type, like "SimCalorimeterHit"."""
+                self._parts = self.podio.string_parameters()
+                self._check_parts()
+        except BaseException:
+            self.podio.close()
+            raise
         self.events = self._tree.entries
+
+    def _check_parts(self) -> None:
         if self.provenance.get("format", SAMPLE_FORMAT) > SAMPLE_FORMAT:
-            self._podio.close()
             raise UserError(f"{self.path} was written by a later calograin. Upgrade to read it.")
+        tables = self.podio.collection_names() if len(self._parts) > 1 else []
+        if any(table != tables[0] for table in tables):
+            names = [set(table.values()) for table in tables]
+            odd = ", ".join(sorted(set.union(*names) - set.intersection(*names))) or "their IDs"
+            raise UserError(
+                f"{self.path} was joined from files with different collections ({odd}). Use those files separately."
+            )
+
+    def parameter(self, key: str) -> list[str]:
+        """A string parameter of the metadata, such as a collection's shapeParameterNames. Empty if there is none."""
+        lists = [part.get(key, []) for part in self._parts] or [[]]
+        if any(each != lists[0] for each in lists):
+            raise UserError(f"{self.path} was joined from files that differ in {key}. Use those files separately.")
+        return lists[0]
+
+    def _distinct_values(self, key: str) -> list[str]:
+        return list(dict.fromkeys(text for part in self._parts for text in part.get(key, [])))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._podio.close()
+        self.podio.close()
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
+        """Explains a failure to read the file inside the block."""
         try:
             yield
         except (UserError, PermissionError, MemoryError):
@@ -86,26 +114,47 @@ class EventFile:
     @property
     def rewritten(self) -> bool:
         """Whether another program than calograin wrote this file, whatever its provenance says."""
-        with self._reading():
-            return self._podio.rewritten()
+        with self.reading():
+            return self.podio.rewritten()
 
     @property
     def hit_collections(self) -> list[str]:
         return [name for name, kind in self.types.items() if kind in HIT_TYPES]
 
+    @cached_property
+    def unreadable(self) -> dict[str, str]:
+        """The collections that look like calorimeter hits and cannot be read, each with the reason."""
+        with self.reading():
+            return unreadable_hits(self.podio)
+
+    @property
+    def distinct_collections(self) -> list[str]:
+        """The hit collections that hold each deposit once, where some were digitised or merged from others."""
+        known = self.hit_collections
+        simulated = [name for name in known if self.types[name] == "SimCalorimeterHit"]
+        return simulated or [name for name in known if name not in {f"{other}Merged" for other in known}]
+
     def choose_collections(self, names: Sequence[str] = ()) -> list[str]:
         """Check names of hit collections. With none, take the file's only one."""
         known = self.hit_collections
         for name in names:
-            if name not in known:
-                raise UserError(f"{self.path} has no calorimeter collection '{name}'. {choices(name, known)}")
-        if not names and len(known) != 1:
-            found = f"several: {', '.join(known)}. Name the collection to use" if known else "none"
-            raise UserError(f"One calorimeter collection is needed, and {self.path} has {found}.")
+            if name in known:
+                continue
+            if name in self.unreadable:
+                raise UserError(f"{name} of {self.path} cannot be read: {self.unreadable[name]}.")
+            raise UserError(f"{self.path} has no calorimeter collection '{name}'. {choices(name, known)}")
+        if not names and not known:
+            reasons = "".join(f" {name} cannot be read: {reason}." for name, reason in self.unreadable.items())
+            raise UserError(f"One calorimeter collection is needed, and {self.path} has none.{reasons}")
+        if not names and len(known) > 1:
+            raise UserError(
+                f"One calorimeter collection is needed, and {self.path} has several: {', '.join(known)}. Name the "
+                "collection to use."
+            )
         return list(dict.fromkeys(names or known))
 
     def stored_encoding(self, collection: str) -> str | None:
-        stored = self._parameters.get(f"{collection}__CellIDEncoding") or [""]
+        stored = self._distinct_values(f"{collection}__CellIDEncoding") or [""]
         if len(stored) > 1:
             raise UserError(
                 f"{self.path} was joined from files with conflicting encodings for {collection}: "
@@ -127,16 +176,13 @@ class EventFile:
     @cached_property
     def provenance(self) -> dict[str, Any]:
         """How calograin made this file. Empty for other people's files."""
-        parts = [json.loads(text) for text in self._parameters.get("calograin__provenance", ["{}"])]
-        if any(part.get("readouts") != parts[0].get("readouts") for part in parts):
-            raise UserError(f"{self.path} was joined from files of different designs. Use those files separately.")
-        # A joined file is not full Geant4 unless all its parts are.
-        return next((part for part in parts if part.get("kind") == "library"), parts[0])
+        texts = [part.get("calograin__provenance", ["{}"])[0] for part in self._parts]
+        return joint_provenance([json.loads(text) for text in texts], self.path)
 
     @cached_property
     def geometry(self) -> dict[str, Any]:
         """The description of each collection's calorimeter, where the file has one."""
-        descriptions = [json.loads(text)["collections"] for text in self._parameters.get("calograin__geometry", [])]
+        descriptions = [json.loads(text)["collections"] for text in self._distinct_values("calograin__geometry")]
         if any(description != descriptions[0] for description in descriptions):
             raise UserError(f"{self.path} was joined from files of different geometries. Use those files separately.")
         return descriptions[0] if descriptions else {}
@@ -146,7 +192,7 @@ class EventFile:
         step = 16
         while start < self.events:
             stop = min(start + step, self.events)
-            with self._reading():
+            with self.reading():
                 offsets, particles = self._particles(start, stop)
                 hits = {request.name: self._hits(request, start, stop) for request in requests}
                 header = self._header(start, stop)
@@ -163,8 +209,33 @@ class EventFile:
 
     def column(self, name: str, start: int = 0, stop: int | None = None) -> tuple[Offsets, NDArray[Any]]:
         """One member of a collection, such as "CalograinClusters.energy", and each event's offset into it."""
-        with self._reading():
+        with self.reading():
             return self._tree.flat(name, start, self.events if stop is None else stop)
+
+    def structs(self, name: str, dtype: np.dtype[np.void], start: int, stop: int) -> tuple[Offsets, NDArray[np.void]]:
+        """A collection with all its members, so that it can be written again unchanged."""
+        with self.reading():
+            offsets, structs = self._structs(name, dtype, start, stop)
+            stored = self._tree.members(name)
+            ends = [member for member in stored if member.endswith(("_begin", "_end"))]
+            found = {member.partition(".")[0] for member in stored} | ({"iPhi"} if "phi" in stored else set())
+            wanted = set(dtype.names or ())
+            if wanted - found - {"ranges"} or ("ranges" in wanted and dtype["ranges"].shape != (len(ends),)):
+                raise UserError(
+                    f"{name} of {self.path} is from an EDM4hep with other members. Write it again with a newer one."
+                )
+            for at, member in enumerate(ends if "ranges" in wanted else ()):
+                structs["ranges"][:, at] = self._tree.flat(f"{name}.{member}", start, stop)[1]
+            for member in stored:
+                matrix, _, part = member.partition(".")
+                if part.startswith("values") or member == "phi":
+                    target = "iPhi" if member == "phi" else matrix  # Its name before EDM4hep 1.0.
+                    structs[target] = self._tree.flat(f"{name}.{member}", start, stop)[1]
+        return offsets, structs
+
+    def relation(self, branch: str, start: int, stop: int) -> tuple[Offsets, NDArray[np.void]]:
+        """The OBJECT_IDs of a branch such as "_Clusters_hits"."""
+        return self.structs(branch, OBJECT_ID, start, stop)
 
     def _first_of_type(self, kind: str, usual_name: str) -> str | None:
         names = [name for name, found in self.types.items() if found == kind]
@@ -209,15 +280,17 @@ class EventFile:
                 f"{name} has {counts.max():,} hits in event {start + counts.argmax()} of {self.path}, and the limit is "
                 f"{MAX_HITS_PER_EVENT:,}. Use coarser cells."
             )
-        if not np.isfinite(energy).all():
-            event = start + owners(offsets)[np.argmin(np.isfinite(energy))]
-            raise UserError(f"{name} has a non-finite energy in event {event} of {self.path}. Fix what wrote it.")
+        position = self._vectors(f"{name}.position", start, stop) if request.positions else None
+        for what, values in (("energy", energy), ("position", position)):
+            if values is not None and not np.isfinite(values).all():
+                event = start + owners(offsets)[np.argwhere(~np.isfinite(values))[0, 0]]
+                raise UserError(f"{name} has a non-finite {what} in event {event} of {self.path}. Fix what wrote it.")
         digitised = self.types[name] == "CalorimeterHit"
         hits = Hits(
             offsets,
             self._tree.flat(f"{name}.cellID", start, stop)[1].astype(np.uint64, copy=False),
             energy,
-            self._vectors(f"{name}.position", start, stop) if request.positions else None,
+            position,
             self._tree.flat(f"{name}.time", start, stop)[1] if digitised else None,
             self._contributions(name, offsets, start, stop) if request.times and not digitised else None,
         )
@@ -235,8 +308,9 @@ class EventFile:
         offsets, energy = self._tree.flat(f"{clusters}.energy", start, stop)
         leading = np.lexsort((-energy, owners(offsets)))[offsets[:-1][np.diff(offsets) > 0]]
         links = self._links(clusters, "hits", 1, offsets, start, stop)
-        assert links is not None
-        ours = [key for key, name in self._collection_names.items() if name == request.name]
+        ours = [key for key, name in self.collection_names.items() if name == request.name]
+        if links is None or not ours:
+            raise UserError(f"{self.path} does not record which hits {clusters} has. Use the hits without clusters.")
         chosen = np.isin(owners(links.offsets), leading) & np.isin(links.collection, ours)
         member = np.zeros(hit_offsets[-1], bool)
         member[hit_offsets[links.event[chosen]] + links.target[chosen]] = True
@@ -262,7 +336,7 @@ class EventFile:
             return None
         energy, time = np.zeros((2, len(links.target)), np.float32)
         for collection_id in np.unique(links.collection).tolist():
-            target = self._collection_names.get(collection_id)
+            target = self.collection_names.get(collection_id)
             if target not in self.types:
                 return None
             here = links.collection == collection_id
@@ -272,5 +346,7 @@ class EventFile:
         return Contributions(links.offsets, energy, time)
 
     @cached_property
-    def _collection_names(self) -> dict[int, str]:
-        return self._podio.collection_names()
+    def collection_names(self) -> dict[int, str]:
+        """The collection that each ID in a relation stands for."""
+        with self.reading():
+            return next(iter(self.podio.collection_names()), {})

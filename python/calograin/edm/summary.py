@@ -29,6 +29,8 @@ def summarise(path: Path | str) -> dict[str, Any]:
             }
             for name, encoding in encodings.items()
         }
+        clusters = {name: {"clusters": 0, "energy_gev": 0.0} for name, kind in file.types.items() if kind == "Cluster"}
+        done = 0
         particles: Counter[int] = Counter()
         per_event = energies = None
         for events in file.chunks([Request(name, positions=False) for name in collections]):
@@ -42,14 +44,16 @@ def summarise(path: Path | str) -> dict[str, Any]:
                 for field, limits in totals["fields"].items():
                     assert encoding is not None
                     totals["fields"][field] = _widen(limits, encoding[field].decode(hits.cell_id))
-        clusters = {name: file.column(f"{name}.energy")[1] for name, kind in file.types.items() if kind == "Cluster"}
+            for name, sums in clusters.items():
+                _, energy = file.column(f"{name}.energy", done, done + len(events))
+                sums["clusters"] += len(energy)
+                sums["energy_gev"] += float(energy.sum(dtype=np.float64))
+            done += len(events)
         return {
             "events": file.events,
             "collections": collections,
-            "clusters": {
-                name: {"clusters": len(energy), "energy_gev": float(energy.sum(dtype=np.float64))}
-                for name, energy in clusters.items()
-            },
+            "unreadable": file.unreadable,
+            "clusters": clusters,
             "primaries": {"per_event": per_event, "energy_gev": energies, "pdg": dict(particles.most_common())},
             "provenance": file.provenance or None,
         }

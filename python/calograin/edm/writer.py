@@ -9,15 +9,26 @@ from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from calograin.edm.events import CALORIMETER_HIT, CLUSTER, EVENT_HEADER, MC_PARTICLE, Events, Hits, Offsets
+from calograin.edm.events import (
+    CALORIMETER_HIT,
+    CLUSTER,
+    EVENT_HEADER,
+    LINK,
+    MC_PARTICLE,
+    RECONSTRUCTED_PARTICLE,
+    Events,
+    Hits,
+    Offsets,
+)
+from calograin.edm.links import LINK_PREFIX
 from calograin.edm.reader import SAMPLE_FORMAT, EventFile
 from calograin.errors import UserError
 from calograin.files import replacing
 from calograin.processes import child, native_program, require_libraries
 
-Column = tuple[Offsets, NDArray[np.void]]
+Column = tuple[Offsets, NDArray[Any]]
 Chunk = Mapping[str, Column]
 
 TRUTH = {"EventHeader": "EventHeader", "MCParticles": "MCParticle"}
@@ -26,6 +37,7 @@ _STRUCTS = {
     "MCParticle": MC_PARTICLE,
     "CalorimeterHit": CALORIMETER_HIT,
     "Cluster": CLUSTER,
+    "ReconstructedParticle": RECONSTRUCTED_PARTICLE,
 }
 
 
@@ -79,15 +91,24 @@ def write(
     parameters: Mapping[str, list[str]],
     chunks: Iterable[Chunk] = (),
     append: Sequence[Path] = (),
+    members: Mapping[str, DTypeLike] | None = None,
+    existing: Mapping[str, list[dict[str, Any]]] | None = None,
 ) -> None:
-    """Write collections of the given types: first the events of the files in `append`, then those of `chunks`."""
+    """Write collections of the given types: first the events of the files in `append`, then those of `chunks`.
+
+    `members` has the dtypes of the relations and vector members that the chunks also fill, such as OBJECT_ID for
+    "_Clusters_hits". The others stay empty. `existing` is for `extend`.
+    """
     columns = {name: _STRUCTS[kind] for name, kind in types.items() if kind in _STRUCTS}
+    columns |= {name: LINK for name, kind in types.items() if kind.startswith(LINK_PREFIX)}
+    columns |= {name: np.dtype(dtype) for name, dtype in (members or {}).items()}
     header = {
         "path": str(path),
         "collections": list(types.items()),
         "columns": [(name, dtype.itemsize) for name, dtype in columns.items()],
         "metadata": parameters,
         "append": [str(part) for part in append],
+        "existing": existing,
     }
     program = native_program("calograin-write")
     with TemporaryFile() as log, child([program], stdin=subprocess.PIPE, stderr=log) as process:
@@ -96,7 +117,8 @@ def write(
         with suppress(BrokenPipeError), process.stdin as pipe:
             pipe.write(json.dumps(header).encode() + b"\n")
             for chunk in chunks:
-                pipe.write(np.int64(len(chunk["EventHeader"][1])).tobytes())
+                any_offsets, _ = next(iter(chunk.values()))
+                pipe.write(np.int64(len(any_offsets) - 1).tobytes())
                 for name, dtype in columns.items():
                     offsets, structs = chunk[name]
                     pipe.write(np.diff(offsets).astype(np.int64).tobytes())
@@ -106,3 +128,11 @@ def write(
             log.seek(0)
             require_libraries(output := log.read().decode(errors="replace").strip())
             raise UserError(f"Writing {path.name} failed. {output[-500:]}")
+
+
+def join(parts: Sequence[Path], output: Path, **changes: Any) -> None:
+    """Copy the events of simulated files into one, with the first file's metadata and these keys of provenance."""
+    with EventFile(parts[0]) as first:
+        encodings = {name: first.stored_encoding(name) for name in first.hit_collections}
+        parameters = metadata(first.provenance | changes, encodings, first.geometry)
+        write(output, first.types, parameters, append=parts)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from calograin.edm.events import Hits, offsets_from, owners, sum_lists
@@ -48,6 +49,10 @@ class Digitisation:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         return cls(**data)
+
+    def signed_json(self) -> dict[str, Any]:
+        """What a signature hashes of one stage, where cells were summed again after digitising."""
+        return self.to_json()
 
     def signature_terms(self) -> list[float]:
         """What a design's signature hashes. The last term holds the place of the seed, which is no part of a design."""
@@ -98,12 +103,23 @@ class Digitisation:
 
 def within_window(hits: Hits, window: float, name: str) -> Hits:
     """The fine hits, with only the energy that arrives before `window`."""
+    energy, arrived = energy_before(hits, window, name)
+    return replace(hits, energy=energy).where(arrived)
+
+
+def energy_before(hits: Hits, window: float, name: str) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """Each hit's energy that arrives before `window`, and whether the hit counts at all."""
     parts = hits.contributions
     if parts is not None and (len(parts.time) or not len(hits.energy)):
+        if ((np.diff(parts.offsets) == 0) & (hits.energy != 0)).any():
+            raise UserError(
+                f"A time window needs times, and some hits of {name} have energy but no contributions. Leave the "
+                "window out."
+            )
         energy = sum_lists(parts.offsets, parts.energy * (parts.time < window)).astype(np.float32)
-        return replace(hits, energy=energy).where(energy != 0)
+        return energy, energy != 0
     if hits.time is not None and (hits.time.any() or not len(hits.energy)):
-        return hits.where(hits.time < window)
+        return hits.energy, hits.time < window
     raise UserError(
         f"A time window needs times, and the hits of {name} have none. Simulate with time edges (detector.time_edges "
         "in a study, or --time-edge), or use a file that has contributions."

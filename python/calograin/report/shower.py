@@ -2,30 +2,40 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from calograin.edm.outputs import mark, new_output
 from calograin.edm.reader import EventFile, Request
 from calograin.errors import UserError
 from calograin.evaluation.moments import Sample
-from calograin.files import replacing
 from calograin.report.figures import new_figure, new_panels
 
-FORMATS = (".png", ".pdf", ".svg", ".jpg")
+_MARK = mark("show")
+FORMATS: dict[str, dict[str, Any]] = {
+    ".png": {"metadata": {"Comment": _MARK}},
+    ".pdf": {"metadata": {"Subject": _MARK}},
+    ".svg": {"metadata": {"Description": _MARK}},
+    ".jpg": {"pil_kwargs": {"comment": _MARK}},
+}
+"""How each format is saved with the mark that lets `show` replace it."""
 
 
-def draw_event(source: Path | str, event: int, output: Path | str, collections: Sequence[str] = ()) -> None:
-    """Three projections of an event's hits, coloured by energy. With no `collections`, all are drawn."""
+def draw_event(
+    source: Path | str, event: int, output: Path | str, collections: Sequence[str] = (), force: bool = False
+) -> None:
+    """Three projections of an event's hits, coloured by energy. With no `collections`, each deposit is drawn once."""
     source, output = Path(source), Path(output)
     if output.suffix.lower() not in FORMATS:
         raise UserError(f"The picture's name must end in one of {', '.join(FORMATS)}.")
     with EventFile(source) as file:
         if not 0 <= event < file.events:
             raise UserError(f"{source} has {file.events} events, counted from 0, so there is no event {event}.")
-        names = file.choose_collections(collections or file.hit_collections)
+        names = file.choose_collections(collections or file.distinct_collections)
         hits = next(file.chunks([Request(name) for name in names], start=event)).hits.values()
     energy = np.concatenate([each.energy[: each.offsets[1]] for each in hits]) * 1000
     position = np.concatenate([each.position[: each.offsets[1]] for each in hits if each.position is not None])
@@ -40,8 +50,8 @@ def draw_event(source: Path | str, event: int, output: Path | str, collections: 
         panel.set(xlabel=f"{'xyz'[across]} [mm]", ylabel=f"{'xyz'[up]} [mm]")
     figure.colorbar(points, ax=panels, label="Hit energy [MeV]")
     figure.suptitle(f"Event {event} of {source.name}: {len(energy)} hits, {energy.sum():.4g} MeV", parse_math=False)
-    with replacing(output, [source]) as temporary:
-        figure.savefig(temporary, dpi=120)
+    with new_output(output, "show", [source], force) as temporary:
+        figure.savefig(temporary, dpi=120, **FORMATS[output.suffix.lower()])
 
 
 def _pitch(values: Sample, span: float) -> float:

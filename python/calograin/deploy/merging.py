@@ -1,0 +1,18 @@
+"""Merging a file into the very hits that a model was trained on."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from calograin.deploy.matching import prepare
+from calograin.deploy.model import Model
+from calograin.edm.reader import EventFile
+from calograin.readout.readout import Readout
+
+
+def model_readouts(
+    file: EventFile, model: Path, collections: Sequence[str] = (), encoding: str | None = None
+) -> list[Readout]:
+    """The readouts that `infer` would apply, for `write_merged`. They take all hits, not only those of one cluster."""
+    readouts = prepare(file, Model(model).card, collections, encoding)
+    return [Readout(replace(readout.collection, clusters=None), readout.rule) for readout in readouts]
