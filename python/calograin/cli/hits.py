@@ -52,6 +52,7 @@ def merge(
     muons: Annotated[Path | None, Option(help="A sample of muons, to measure the unit MIP.")] = None,
     encoding: opt.EncodingText = None,
     geometry: Annotated[str | None, Option(help="The compact file, for a sample that calograin did not make.")] = None,
+    drivers: opt.Drivers = None,
     model: Annotated[
         str | None,
         Option(help="Apply this model's own design, with its gains and dead cells."),
@@ -82,7 +83,8 @@ def merge(
         dead_fraction=dead_fraction,
         mip=mip,
     )
-    description = describe_geometry(paths.resolve(geometry, paths.GEOMETRIES, "geometry")) if geometry else None
+    compact = paths.resolve(geometry, paths.GEOMETRIES, "geometry") if geometry else None
+    description = describe_geometry(compact, drivers=drivers or ()) if compact else None
     if model and (settings != type(settings)() or seed is not None or muons or geometry):
         raise UserError("--model sets the whole design. Leave out the options that state one.")
     model_path = paths.resolve(model, paths.MODELS, "model") if model else None
@@ -93,7 +95,7 @@ def merge(
             readouts = model_readouts(source, model_path, collection or (), encoding)
         else:
             readouts = file_readouts(source, settings, collection or (), encoding, description, muons, seed)
-        outcomes = write_merged(source, readouts, output, filter(None, (muons, model_path)), force, keep)
+        outcomes = write_merged(source, readouts, output, filter(None, (muons, model_path, compact)), force, keep)
     for outcome in outcomes:
         show_merged(outcome)
 

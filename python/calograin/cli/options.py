@@ -1,6 +1,7 @@
 """Options that several commands share, and their translation into the terms of a study file."""
 
 import sys
+from collections.abc import Sequence
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -37,6 +38,8 @@ PositionSpread = Annotated[str | None, Option(help="Half the side of a square ac
 AngleSpread = Annotated[str | None, Option(help="The half-angle of a cone about the direction, like 20deg.")]
 PhysicsList = Annotated[str, Option(help="One of Geant4's reference lists.")]
 
+Drivers = Annotated[list[Path] | None, Option(help="A folder of detector drivers. Repeatable.")]
+
 Collections = Annotated[list[str] | None, Option(help="Repeatable. [default: the file's only one]")]
 AllCollections = Annotated[
     list[str] | None, Option(help="Repeatable. [default: all simulated hits, or else all digitised ones]")
@@ -53,12 +56,12 @@ Mip = Annotated[str | None, Option(help="The energy of the unit MIP.")]
 EncodingText = Annotated[str | None, Option("--encoding", help="The cell-ID encoding, for a file that has none.")]
 
 
-def checked_geometry(name: str, fast: bool) -> Path:
+def checked_geometry(name: str, fast: bool, drivers: Sequence[Path] = ()) -> Path:
     """A geometry's compact file. It is built once here, so that a mistake in it is found at once."""
     from calograin.simulation.describe import describe_geometry, geometry_warnings, require_library
 
     compact = paths.resolve(name, paths.GEOMETRIES, "geometry")
-    description = describe_geometry(compact)
+    description = describe_geometry(compact, drivers=drivers)
     if fast:
         require_library(description)
     for warning in geometry_warnings(description):
