@@ -217,6 +217,8 @@ void Writer::storeMetadata(const Metadata& metadata) {
 }
 
 void Writer::close(const Metadata& metadata) {
+  // Trees are written and cloned into the current directory, which opening any other file changes.
+  const TDirectory::TContext current(m_file.get());
   writeTree(*m_events);
   storeMetadata(metadata);
   m_file->Close();
