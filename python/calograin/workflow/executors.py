@@ -18,6 +18,10 @@ from calograin.workflow.task import Task
 SUBMIT_PROGRAMS = {"slurm": "sbatch", "htcondor": "condor_submit"}
 SLOWEST_NODE = 10
 """A step's time limit is its estimate times this, plus half an hour."""
+SUBMISSION_RATE = "10/1s"
+"""A scheduler is shared, and a burst of submissions slows it for everyone."""
+HTCONDOR_TIME_LIMITS = ("allowed_execute_duration", "classad_MaxRuntime", "classad_RequestRuntime")
+"""In seconds: HTCondor's own limit, and the requests that CERN's and DESY's pools go by."""
 
 
 def available_cores() -> int:
@@ -39,6 +43,10 @@ def _batch_options(executor: str, batch: Batch, folder: Path) -> list[str]:
     if (program := SUBMIT_PROGRAMS.get(executor)) and not shutil.which(program):
         raise UserError(f"{program} was not found. Run this on a machine that can submit {executor} jobs.")
     options = ["--executor", executor, "--retries", str(batch.retries), "--latency-wait", "60", "--keep-going"]
+    options += ["--max-jobs-per-timespan", SUBMISSION_RATE]
+    if executor == "htcondor":
+        # A job that exceeds its memory or time is held, not ended. The plugin would wait four hours before a retry.
+        options += ["--htcondor-held-timeout", "0"]
     # On a cluster without accounting, the plugin would wait for sacct for ever.
     if executor == "slurm" and shutil.which("sacct") and subprocess.run(["sacct"], capture_output=True).returncode:
         options += ["--slurm-status-command", "squeue"]
@@ -47,7 +55,7 @@ def _batch_options(executor: str, batch: Batch, folder: Path) -> list[str]:
 
 def snakemake_command(jobs: int | None, executor: str, batch: Batch, folder: Path) -> list[str]:
     if executor == "local":
-        placement = ["--cores", str(jobs or available_cores())]
+        placement = ["--config", "local=True", "--cores", str(jobs or available_cores())]
     else:
         placement = ["--jobs", str(jobs or 100), *_batch_options(executor, batch, folder)]
     # Outputs are named by content and appear whole, so Snakemake need not track, lock or clean them.
@@ -63,6 +71,10 @@ def resources(task: Task, executor: str, batch: Batch) -> dict[str, dict[str, An
     limits |= {name: value for name, value in stated.items() if name in limits and isinstance(value, int)}
     others = {name: value for name, value in stated.items() if limits.get(name) != value}
     if executor == "htcondor":
-        # That plugin ignores mem_mb, and passes no environment unless asked.
-        return {"limits": {"htcondor_request_mem_mb": limits["mem_mb"]}, "others": {"getenv": "True", **others}}
+        # That plugin ignores mem_mb and runtime, and passes no environment unless asked.
+        for name in sorted(limits.keys() & others.keys()):
+            raise UserError(f"For HTCondor, {name} in batch.resources must be a whole number, not '{others[name]}'.")
+        seconds = dict.fromkeys(HTCONDOR_TIME_LIMITS, 60 * limits["runtime"])
+        limits = {"htcondor_request_mem_mb": limits["mem_mb"], **seconds}
+        others = {"getenv": "True", **others}
     return {"limits": limits, "others": others}
