@@ -6,7 +6,7 @@ CXX_FILES := $(shell find plugins tests benchmarks -name '*.cpp' -o -name '*.h')
 NATIVE_INPUTS := $(shell find plugins compact -type f) CMakeLists.txt pyproject.toml setup.py \
                  python/calograin/simulation/steering.py
 
-.PHONY: demo test env lint bench wheel
+.PHONY: demo test env lint bench wheel newest-geant4
 
 demo: env
 	"$(BIN)/calograin" run siw-quick -o runs/siw-quick
@@ -19,6 +19,9 @@ lint: env
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 	"$(BIN)/clang-format" --dry-run --Werror $(CXX_FILES)
+
+newest-geant4: env
+	CONDA="$(CONDA)" .ci/geant4
 
 wheel: env
 	$(ACTIVE) python -m pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist .
