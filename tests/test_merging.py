@@ -175,7 +175,6 @@ def test_merging_a_merged_file_keeps_true_centres(photons, tmp_path):
         (["--threshold", "22.8"], "has no unit"),
         (["--threshold", "0.1MIP"], "--muons"),
         (["--cell-size", "2.5mm"], "not a multiple"),
-        (["--time-window", "5ns"], "have none"),
         (["--encoding", "a:32,b:32"], "conflicts"),
     ],
 )

@@ -1,4 +1,3 @@
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from calograin import paths
 from calograin.edm.events import total_energy
 from calograin.edm.reader import EventFile
 from calograin.errors import UserError
+from calograin.processes import dd4hep_environment
 from calograin.simulation.check import find_fault
 from calograin.simulation.job import Job
 from calograin.simulation.log import first_error
@@ -29,12 +29,14 @@ from helpers import (
 )
 
 SIW = paths.GEOMETRIES["siw"]
-SID = Path(sys.prefix) / "DDDetectors/compact/SiD.xml"
+SID = Path(dd4hep_environment()["DD4hepINSTALL"]) / "DDDetectors/compact/SiD.xml"
 
 
 def test_a_photon_leaves_755_mev_in_the_silicon(photons):
     assert read_hits(photons).energy_sums().mean() == pytest.approx(0.755, rel=0.01)
-    assert photons.stat().st_size < 60 * 35_000
+    with uproot.open(photons) as file:
+        branches = [branch for branch in file["events"].itervalues() if "ontributions" not in branch.name]
+        assert sum(branch.compressed_bytes for branch in branches) < 60 * 35_000
     assert read_primaries(photons)["vertex"][0].tolist() == [2.5, 2.5, 0]
 
 
@@ -191,7 +193,7 @@ def test_the_comparison_sees_a_real_difference(tmp_path):
     assert "spectra fail" in printed
 
 
-def test_a_library_is_reused_unless_it_is_stale_or_cut_short(tmp_path):
+def test_a_library_is_reused_unless_it_is_stale_or_damaged(tmp_path):
     cache = tmp_path / "cache"
     options = ("--calograin.libraryMegabytes", "3", "--calograin.libraryCache", str(cache))
     job = Job(SIW, Beam(particle="gamma"), (5, 5), 5, 1, fast=True, ddsim_options=options)
@@ -203,7 +205,7 @@ def test_a_library_is_reused_unless_it_is_stale_or_cut_short(tmp_path):
     first = run()
     (library,) = cache.glob("*.subshowers")
     built = library.stat().st_mtime_ns
-    assert run() == first
+    run(seed=2, energy=(4, 6), events=3)
     assert library.stat().st_mtime_ns == built
 
     whole = library.read_bytes()
@@ -211,6 +213,13 @@ def test_a_library_is_reused_unless_it_is_stale_or_cut_short(tmp_path):
     assert run() == first
     assert library.read_bytes() == whole
 
+    middle = len(whole) // 2
+    library.write_bytes(whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :])
+    assert run() == first
+    assert library.read_bytes() == whole
+
+    assert len(list(cache.glob("*.subshowers"))) == 1
     run(geometry=edited_geometry("siw", tmp_path, ('"Tungsten"', '"Lead"')))
     run(physics_list="QGSP_BERT")
-    assert len(list(cache.glob("*.subshowers"))) == 3
+    run(ddsim_options=(*options, "--physics.decays", "True"))
+    assert len(list(cache.glob("*.subshowers"))) == 4

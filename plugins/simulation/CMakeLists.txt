@@ -3,9 +3,13 @@ add_library(
   CellGrid.cpp
   EventStream.cpp
   Gun.cpp
+  HitWriter.cpp
+  InputGuard.cpp
   Library.cpp
   Node.cpp
+  Origins.cpp
   OutputAction.cpp
+  ParticleWriter.cpp
   Recording.cpp
   Scorer.cpp
   SharedStepAction.cpp
@@ -16,8 +20,9 @@ target_link_libraries(CalograinSimulation PRIVATE DD4hep::DDG4 CalograinDescript
 target_compile_options(CalograinSimulation PRIVATE -fno-semantic-interposition)
 dd4hep_generate_rootmap(CalograinSimulation)
 
-# A hash of this code enters the key of a sub-shower library, so a library from other code is never used.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
+# A hash of the code that shapes the events enters the keys of samples and sub-shower libraries, so those of other code
+# are never used.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h ../geometry/*.cpp ../geometry/*.h ../edm/*.cpp ../edm/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 foreach(source IN LISTS sources)
   file(SHA256 ${source} part)

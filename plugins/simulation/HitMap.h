@@ -1,5 +1,7 @@
 #pragma once
 
+#include "simulation/TimeBins.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -9,7 +11,7 @@
 
 namespace calograin {
 
-/// One event's energy per cell and time bin, in Geant4's units.
+/// One event's energy per cell, primary and time bin, in Geant4's units.
 class HitMap {
 public:
   struct Hit {
@@ -17,20 +19,23 @@ public:
     double energy;
     /// The sum of energy times time.
     double weightedTime;
-    int timeBin;
+    /// The primary and the time bin, as one number.
+    int bin;
     std::array<float, 3> position;
+
+    double meanTime() const { return weightedTime / energy; }
   };
 
-  /// Rising edges between time bins. With none, a cell has one bin.
-  void setTimeEdges(std::vector<double> edges) { m_timeEdges = std::move(edges); }
+  void setTimeBins(TimeBins bins) { m_timeBins = std::move(bins); }
+
+  /// Names the primary that the next deposits come from.
+  void setPrimary(int primary) { m_firstBin = primary * m_timeBins.count(); }
+  int primaryOf(const Hit& hit) const { return hit.bin / m_timeBins.count(); }
 
   /// Adds a deposit. `position` gives the cell's centre, and is called only for a new hit.
   template <class Position>
   void add(std::uint64_t cellID, double energy, double time, Position&& position) {
-    int bin = 0;
-    for (const double edge : m_timeEdges) {
-      bin += time >= edge;
-    }
+    const int bin = m_firstBin + m_timeBins.of(time);
     std::uint32_t& slot = find(cellID, bin);
     if (slot != 0) {
       m_hits[slot - 1].energy += energy;
@@ -42,16 +47,15 @@ public:
     if (4 * m_hits.size() > m_slots.size()) {
       m_slots.assign(2 * m_slots.size(), 0);
       for (std::uint32_t count = 0; const Hit& hit : m_hits) {
-        find(hit.cellID, hit.timeBin) = ++count;
+        find(hit.cellID, hit.bin) = ++count;
       }
     }
   }
 
-  /// The hits by cell and time, an order that compresses well. Nothing may be added until clear().
+  /// The hits by cell, primary and time, an order that compresses well. Nothing may be added until clear().
   std::span<const Hit> sorted() {
-    std::ranges::sort(m_hits, [](const Hit& a, const Hit& b) {
-      return a.cellID != b.cellID ? a.cellID < b.cellID : a.timeBin < b.timeBin;
-    });
+    std::ranges::sort(
+        m_hits, [](const Hit& a, const Hit& b) { return a.cellID != b.cellID ? a.cellID < b.cellID : a.bin < b.bin; });
     return m_hits;
   }
 
@@ -66,13 +70,14 @@ private:
     const std::uint64_t hash = ((cellID ^ (cellID >> 29)) + (std::uint64_t(bin) << 24)) * 0x9e3779b97f4a7c15ULL;
     for (std::size_t at = hash >> std::countl_zero(mask);; at = (at + 1) & mask) {
       std::uint32_t& slot = m_slots[at];
-      if (slot == 0 || (m_hits[slot - 1].cellID == cellID && m_hits[slot - 1].timeBin == bin)) {
+      if (slot == 0 || (m_hits[slot - 1].cellID == cellID && m_hits[slot - 1].bin == bin)) {
         return slot;
       }
     }
   }
 
-  std::vector<double> m_timeEdges;
+  TimeBins m_timeBins;
+  int m_firstBin = 0;
   std::vector<Hit> m_hits;
   /// An open-addressing table of positions in m_hits, from 1. std::unordered_map would double a library event's cost.
   std::vector<std::uint32_t> m_slots = std::vector<std::uint32_t>(1024);

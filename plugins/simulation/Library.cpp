@@ -4,15 +4,31 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string_view>
 
 namespace calograin {
 namespace {
 
+  namespace ipc = boost::interprocess;
+
   struct Trailer {
     std::uint64_t indexOffset = 0;
     std::uint64_t entries = 0;
-    char format[16] = "calograin-lib-1";
+    std::uint64_t checksum = 0;
+    char format[16] = "calograin-lib-2";
   };
+
+  ipc::mapped_region mapFile(const std::filesystem::path& path) {
+    return {ipc::file_mapping(path.c_str(), ipc::read_only), ipc::read_only};
+  }
+
+  /// Of what precedes the trailer, and of the library's name, which is its key. std::hash reads gigabytes a second.
+  std::uint64_t checksum(const std::filesystem::path& file, const Trailer& trailer, const std::filesystem::path& name) {
+    const std::hash<std::string_view> hash;
+    const std::size_t bytes = trailer.indexOffset + trailer.entries * sizeof(Library::Entry);
+    const std::uint64_t content = bytes == 0 ? 0 : hash({static_cast<const char*>(mapFile(file).get_address()), bytes});
+    return content + hash(name.filename().native() + std::to_string(trailer.entries));
+  }
 
   Trailer readTrailer(const std::filesystem::path& path) {
     Trailer trailer{.format = ""};
@@ -49,23 +65,25 @@ void Library::Builder::add(std::uint64_t node, const SubShower& shower) {
 
 void Library::Builder::finish() {
   std::ranges::stable_sort(m_index, {}, &Entry::node);
-  const Trailer trailer{m_bytes, m_index.size()};
+  Trailer trailer{m_bytes, m_index.size()};
   write<Entry>(m_index);
-  write(std::span(&trailer, 1));
+  m_file.flush();
+  check();
+  trailer.checksum = checksum(m_partial, trailer, m_path);
+  write(std::span<const Trailer>(&trailer, 1));
   m_file.close();
   check();
   std::filesystem::rename(m_partial, m_path);
 }
 
-bool Library::isComplete(const std::filesystem::path& path) {
+bool Library::isIntact(const std::filesystem::path& path) {
   const Trailer trailer = readTrailer(path);
   return std::ranges::equal(trailer.format, Trailer().format) &&
-         std::filesystem::file_size(path) == trailer.indexOffset + trailer.entries * sizeof(Entry) + sizeof trailer;
+         std::filesystem::file_size(path) == trailer.indexOffset + trailer.entries * sizeof(Entry) + sizeof trailer &&
+         trailer.checksum == checksum(path, trailer, path);
 }
 
-Library::Library(const std::filesystem::path& path)
-    : m_region(boost::interprocess::file_mapping(path.c_str(), boost::interprocess::read_only),
-               boost::interprocess::read_only) {
+Library::Library(const std::filesystem::path& path) : m_region(mapFile(path)) {
   const Trailer trailer = readTrailer(path);
   const auto* index =
       reinterpret_cast<const Entry*>(static_cast<const char*>(m_region.get_address()) + trailer.indexOffset);

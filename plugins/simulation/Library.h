@@ -34,7 +34,7 @@ struct SubShower {
 };
 
 /// A file of sub-showers, grouped by the node that they started from. It is a cache, in this machine's byte order:
-/// the sub-showers, their index, and a trailer. It is mapped, so jobs on one machine share its memory.
+/// the sub-showers, their index, and a trailer with a checksum. It is mapped, so jobs on one machine share its memory.
 class Library {
 public:
   struct Entry {
@@ -64,8 +64,8 @@ public:
     std::uint64_t m_bytes = 0;
   };
 
-  /// False for a missing or truncated file.
-  static bool isComplete(const std::filesystem::path& path);
+  /// False for a file that is missing, or that is not byte for byte what was built under this name.
+  static bool isIntact(const std::filesystem::path& path);
 
   explicit Library(const std::filesystem::path& path);
 

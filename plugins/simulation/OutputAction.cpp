@@ -1,6 +1,7 @@
 #include "edm/Writer.h"
 #include "geometry/Description.h"
 #include "simulation/Hex.h"
+#include "simulation/HitWriter.h"
 #include "simulation/SharedStepAction.h"
 #include "simulation/StackTracking.h"
 
@@ -15,21 +16,26 @@
 #include <G4Version.hh>
 #include <TROOT.h>
 
+#include <boost/algorithm/string/predicate.hpp>
+
 #include <chrono>
 #include <cstdio>
+#include <optional>
 
 namespace calograin {
 
 using namespace dd4hep::sim;
 
-/// Writes the event header, the primaries and the calorimeter hits as EDM4hep, with the encodings, the geometry's
+/// Writes the event header, the particles and the hits as EDM4hep, with the encodings, the geometry's
 /// description and the provenance as metadata.
 class OutputAction : public Geant4OutputAction {
 public:
   OutputAction(Geant4Context* context, const std::string& name) : Geant4OutputAction(context, name) {
     declareProperty("RunNumber", m_runNumber);
     declareProperty("FirstEvent", m_firstEvent);
-    declareProperty("TimeEdges", m_timeEdges);
+    declareProperty("TimeEdges", m_timeBins.edges);
+    declareProperty("FineTimes", m_timeBins.fine);
+    declareProperty("Everything", m_everything);
     declareProperty("ProvenanceHex", m_provenanceHex);
     declareProperty("OutputHex", m_outputHex);
   }
@@ -40,8 +46,7 @@ public:
     }
     m_writer = std::make_unique<Writer>(fromHex(m_outputHex));
     m_writer->addCollection("EventHeader", "EventHeader");
-    m_writer->addCollection("MCParticles", "MCParticle");
-    m_foreignHits.setTimeEdges(m_timeEdges);
+    m_particles.emplace(*m_writer);
   }
 
   void saveEvent(OutputContext<G4Event>& event) override {
@@ -49,38 +54,25 @@ public:
       except("Geant4 aborted event %d, so its hits are incomplete.", event.context->GetEventID());
     }
     auto& header = m_writer->items<edm4hep::EventHeaderData>("EventHeader").emplace_back();
-    header.eventNumber = m_firstEvent + event.context->GetEventID();
+    header.eventNumber = m_firstEvent + m_events;
     header.runNumber = m_runNumber;
     header.weight = 1;
-    for (const auto& [id, primary] : context()->event().extension<Geant4PrimaryInteraction>()->particles) {
-      auto& particle = m_writer->items<edm4hep::MCParticleData>("MCParticles").emplace_back();
-      particle.PDG = primary->pdgID;
-      particle.generatorStatus =
-          primary->genStatus != 0 ? primary->genStatus : (primary->status & G4PARTICLE_GEN_STABLE) != 0;
-      particle.charge = primary->charge / 3.F;
-      particle.time = static_cast<float>(primary->time / CLHEP::ns);
-      particle.mass = primary->mass / CLHEP::GeV;
-      particle.vertex = {primary->vsx / CLHEP::mm, primary->vsy / CLHEP::mm, primary->vsz / CLHEP::mm};
-      particle.momentum = {primary->psx / CLHEP::GeV, primary->psy / CLHEP::GeV, primary->psz / CLHEP::GeV};
-      particle.helicity = unknownHelicity;
-    }
+    const auto* generated = context()->event().extension<Geant4PrimaryInteraction>();
+    m_particles->save(history() != nullptr ? history()->particles() : generated->particles, history() != nullptr);
   }
 
   void saveCollection(OutputContext<G4Event>&, G4VHitsCollection* any) override {
     auto* collection = dynamic_cast<Geant4HitCollection*>(any);
-    if (collection == nullptr || collection->type().type() != typeid(Geant4Calorimeter::Hit)) {
-      return;
+    if (collection != nullptr && holds(*collection, typeid(Geant4Calorimeter::Hit))) {
+      saveCalorimeter(*collection);
+    } else if (collection != nullptr && holds(*collection, typeid(Geant4Tracker::Hit))) {
+      saveTracker(*collection);
+    } else {
+      const std::type_info& type = collection != nullptr ? collection->type().type() : typeid(*any);
+      except("The hits of %s are of the class %s, which derives from neither of DD4hep's hit classes. Only the "
+             "detector's own output plugin can write them: set it as SIM.outputConfig.userOutputPlugin, and run ddsim.",
+             any->GetName().c_str(), dd4hep::typeName(type).c_str());
     }
-    const std::string name = collection->GetName();
-    const std::string encoding = collection->sensitive()->sensitiveDetector().readout().idSpec().fieldDescription();
-    if (m_metadata.try_emplace(name + "__CellIDEncoding", 1, encoding).second) {
-      m_writer->addCollection(name, "SimCalorimeterHit");
-      if (!m_timeEdges.empty()) {
-        m_writer->addCollection(name + "Contributions", "CaloHitContribution");
-      }
-    }
-    auto* ours = dynamic_cast<SharedStepAction*>(collection->sensitive());
-    saveHits(name, ours != nullptr ? ours->hits() : gather(*collection));
   }
 
   void commit(OutputContext<G4Event>&) override {
@@ -110,6 +102,10 @@ public:
     if (provenance["kind"] == "library") {
       provenance["library"] = tracking->libraryKey();
     }
+    if (const double skipped = SharedStepAction::skippedEnergy(); skipped > 0) {
+      provenance["skipped_gev"] = skipped / CLHEP::GeV;
+      warning("%g GeV were left out, in steps for which a segmentation has no cell.", skipped / CLHEP::GeV);
+    }
     m_metadata["calograin__geometry"] = {geometry.dump()};
     m_metadata["calograin__provenance"] = {provenance.dump()};
     m_writer->close(m_metadata);
@@ -118,65 +114,56 @@ public:
   }
 
 private:
-  static constexpr int unknownHelicity = 9;
+  /// Null where only the generator's particles are written.
+  const Geant4ParticleMap* history() const { return m_everything ? m_truth : nullptr; }
 
-  /// The hits of another sensitive action, such as ddsim's own.
-  HitMap& gather(Geant4HitCollection& collection) {
-    m_foreignHits.clear();
-    for (const auto* hit : collection.getHits<Geant4Calorimeter::Hit>()) {
-      for (const auto& part : hit->truth) {
-        m_foreignHits.add(hit->cellID, part.deposit, part.time, [&] {
-          return std::array{float(hit->position.x()), float(hit->position.y()), float(hit->position.z())};
-        });
-      }
+  /// Notes a collection's encoding. Returns true the first time.
+  bool isNew(const Geant4HitCollection& collection) {
+    const std::string key = collection.GetName() + "__CellIDEncoding";
+    if (m_metadata.contains(key)) {
+      return false;
     }
-    return m_foreignHits;
+    m_metadata[key] = {collection.sensitive()->sensitiveDetector().readout().idSpec().fieldDescription()};
+    return true;
   }
 
-  void saveHits(const std::string& name, HitMap& map) {
-    auto& hits = m_writer->items<edm4hep::SimCalorimeterHitData>(name);
-    const auto parts = map.sorted();
-    for (std::size_t first = 0, last = 0; first < parts.size(); first = last) {
-      double energy = 0;
-      for (; last < parts.size() && parts[last].cellID == parts[first].cellID; ++last) {
-        energy += parts[last].energy;
-      }
-      auto& hit = hits.emplace_back();
-      hit.cellID = parts[first].cellID;
-      hit.energy = static_cast<float>(energy / CLHEP::GeV);
-      hit.position = {parts[first].position[0], parts[first].position[1], parts[first].position[2]};
-      if (!m_timeEdges.empty()) {
-        saveTimeBins(name, parts.subspan(first, last - first), hit);
-      }
+  void saveCalorimeter(Geant4HitCollection& collection) {
+    const std::string name = collection.GetName();
+    if (isNew(collection)) {
+      m_calorimeters.try_emplace(name, *m_writer, name, m_timeBins, *m_particles, Origins::of(*context()));
+    }
+    auto* ours = dynamic_cast<SharedStepAction*>(collection.sensitive());
+    if (ours != nullptr && !ours->keepsSteps()) {
+      m_calorimeters.at(name).save(ours->hits());
+    } else {
+      m_calorimeters.at(name).save(collection);
     }
   }
 
-  /// A time bin is stored as a contribution, at its energy-weighted mean time.
-  void saveTimeBins(const std::string& name, std::span<const HitMap::Hit> bins, edm4hep::SimCalorimeterHitData& hit) {
-    const std::string target = name + "Contributions";
-    auto& contributions = m_writer->items<edm4hep::CaloHitContributionData>(target);
-    auto& links = m_writer->items<podio::ObjectID>("_" + name + "_contributions");
-    auto& particles = m_writer->items<podio::ObjectID>("_" + target + "_particle");
-    hit.contributions_begin = links.size();
-    for (const HitMap::Hit& bin : bins) {
-      links.push_back({static_cast<int>(contributions.size()), collectionID(target)});
-      particles.push_back({0, collectionID("MCParticles")});
-      auto& contribution = contributions.emplace_back();
-      contribution.energy = static_cast<float>(bin.energy / CLHEP::GeV);
-      contribution.time = static_cast<float>(bin.weightedTime / bin.energy / CLHEP::ns);
+  /// A calorimeter whose own action makes tracker hits is written whatever the content.
+  void saveTracker(Geant4HitCollection& collection) {
+    const std::string type = collection.sensitive()->sensitiveDetector().type();
+    if (!m_everything && boost::algorithm::icontains(type, "tracker")) {
+      return;
     }
-    hit.contributions_end = links.size();
+    if (isNew(collection)) {
+      m_writer->addCollection(collection.GetName(), "SimTrackerHit");
+    }
+    saveTrackerHits(*m_writer, collection, *m_particles, Origins::of(*context()), history());
   }
 
   int m_runNumber = 0;
   long m_firstEvent = 0;
-  std::vector<double> m_timeEdges;
+  TimeBins m_timeBins;
+  /// Also the trackers' hits and the particles that Geant4 made.
+  bool m_everything = false;
   std::string m_provenanceHex;
   std::string m_outputHex;
 
   std::unique_ptr<Writer> m_writer;
   std::map<std::string, std::vector<std::string>> m_metadata;
-  HitMap m_foreignHits;
+  std::optional<ParticleWriter> m_particles;
+  std::map<std::string, CalorimeterHitWriter> m_calorimeters;
   long m_events = 0;
   bool m_finished = false;
   std::chrono::steady_clock::time_point m_nextReport;

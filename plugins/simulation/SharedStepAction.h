@@ -1,6 +1,8 @@
 #pragma once
 
+#include "simulation/Deposit.h"
 #include "simulation/HitMap.h"
+#include "simulation/Origins.h"
 
 #include <DDG4/Geant4SensDetAction.h>
 
@@ -29,13 +31,33 @@ public:
 
   HitMap& hits() { return m_hits; }
 
-private:
-  void add(std::uint64_t cellID, double energy, double time, const G4AffineTransform& toLocal);
+  /// In ddsim's detailed shower mode each piece of a step is a contribution, in DD4hep's hit objects and not in hits().
+  bool keepsSteps() const { return hitCreationMode() == DETAILED_MODE; }
 
+  /// The energy of all steps so far, in any detector, for which a segmentation had no cell.
+  static double skippedEnergy() { return s_skippedEnergy; }
+
+private:
+  /// The part of a step that lies in one cell, between two fractions of its length.
+  struct Piece {
+    std::uint64_t cellID;
+    double start;
+    double end;
+  };
+
+  /// Fills m_pieces. It stays empty for a step that has no cell.
+  void divide(const Deposit& deposit, std::uint64_t volume, const G4AffineTransform& toLocal);
+  bool belongsHere(std::uint64_t cellID) const;
+  std::array<float, 3> centreOf(std::uint64_t cellID, const G4AffineTransform& toLocal) const;
+  void addStep(const Piece& piece, const Deposit& deposit, const G4Step& step, const G4AffineTransform& toLocal);
+
+  static inline double s_skippedEnergy = 0;
   static inline std::map<std::string, SharedStepAction*> s_byDetector;
 
   HitMap m_hits;
-  std::vector<double> m_timeEdges;
+  TimeBins m_timeBins;
+  const Origins* m_origins = nullptr;
+  std::vector<Piece> m_pieces;
   /// Also make DD4hep's hit objects, for an output action other than ours.
   bool m_publish = false;
   /// Set by ddsim where a readout is split into several collections by the value of a field.

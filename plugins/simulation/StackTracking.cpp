@@ -42,29 +42,42 @@ namespace {
     }
   }
 
+  void describeMedium(std::ostream& out, const G4MaterialCutsCouple& couple) {
+    const G4Material& material = *couple.GetMaterial();
+    const G4IonisParamMat& ionisation = *material.GetIonisation();
+    // Geant4's own listing has all that it knows of the material and its isotopes, but only to a few digits.
+    out << material;
+    out.precision(12);
+    out << material.GetChemicalFormula() << material.GetState();
+    for (const double value :
+         {material.GetDensity(), material.GetTemperature(), material.GetPressure(),
+          ionisation.GetMeanExcitationEnergy(), ionisation.GetMeanEnergyPerIonPair(), ionisation.GetBirksConstant()}) {
+      out << ' ' << value;
+    }
+    for (int i = 0; i < static_cast<int>(material.GetNumberOfElements()); ++i) {
+      const G4Element& element = *material.GetElement(i);
+      out << ' ' << element.GetZ() << ' ' << element.GetA() << ' ' << material.GetFractionVector()[i];
+    }
+    for (const double cut : couple.GetProductionCuts()->GetProductionCuts()) {
+      out << ' ' << cut;
+    }
+  }
+
   /// Everything that shapes a sub-shower, as Geant4 has it, apart from the sizes of cells, which do not.
   std::string describePhysics(const Slabs& slabs) {
     std::ostringstream out;
     out.precision(12);
-    out << G4VERSION_TAG << CALOGRAIN_SOURCE_HASH << slabs.halfX() << ' ' << slabs.halfY();
+    out << G4VERSION_TAG << dd4hep::versionString() << CALOGRAIN_SOURCE_HASH;
+    out << slabs.halfX() << ' ' << slabs.halfY() << ' ' << slabs.periodic();
     std::set<const G4MaterialCutsCouple*> seen;
     for (const Slabs::Slab& slab : slabs.all()) {
-      const G4Material& material = *slab.couple->GetMaterial();
-      out << ' ' << slab.zHigh - slab.zLow << ' ' << slab.layer << slab.sensitive << material.GetName();
+      out << ' ' << slab.zHigh - slab.zLow << ' ' << slab.layer << slab.sensitive
+          << slab.couple->GetMaterial()->GetName();
       if (seen.insert(slab.couple).second) {
-        const G4IonisParamMat& ionisation = *material.GetIonisation();
-        out << material.GetDensity() << ' ' << material.GetState() << ionisation.GetMeanExcitationEnergy() << ' '
-            << ionisation.GetBirksConstant();
-        for (int i = 0; i < static_cast<int>(material.GetNumberOfElements()); ++i) {
-          const G4Element& element = *material.GetElement(i);
-          out << ' ' << element.GetZ() << ' ' << element.GetA() << ' ' << material.GetFractionVector()[i];
-        }
-        for (const double cut : slab.couple->GetProductionCuts()->GetProductionCuts()) {
-          out << ' ' << cut;
-        }
+        describeMedium(out, *slab.couple);
       }
     }
-    out << slabs.periodic();
+    describeMedium(out, *slabs[Slabs::outside].couple);
     G4EmParameters::Instance()->StreamInfo(out);
     return out.str();
   }
@@ -74,8 +87,8 @@ namespace {
 /// Takes each primary from Geant4's event manager, and tracks its whole shower.
 class StackTracking::Manager : public G4VTrackingManager {
 public:
-  Manager(const StackLayout& layout, dd4hep::Readout readout, HitMap& hits)
-      : slabs(layout), scorer(slabs, CellGrid(layout, readout, hits)) {}
+  Manager(const StackLayout& layout, dd4hep::Readout readout, HitMap& hits, const Origins& origins)
+      : slabs(layout), scorer(slabs, CellGrid(layout, readout, hits)), m_hits(hits), m_origins(origins) {}
 
   void HandOverOneTrack(G4Track* primary) override {
     const int slab = slabs.locate(primary->GetPosition());
@@ -85,16 +98,23 @@ public:
     // ddsim always installs its particle handler, which frees a primary twice unless it has seen it tracked.
     G4UserTrackingAction& handler = *G4EventManager::GetEventManager()->GetUserTrackingAction();
     primary->SetVertexPosition(primary->GetPosition());
+    primary->SetTouchableHandle(stepper.touchable());
     handler.PreUserTrackingAction(primary);
     handler.PostUserTrackingAction(primary);
 
+    m_hits.setPrimary(m_origins.ofCurrentTrack());
     scorer.offerBelow = scorer.library ? replayBelow(primary->GetKineticEnergy()) : 0;
-    stepper.shower(primary, slabs, slab, scorer);
+    G4TrackVector decayProducts = stepper.shower(primary, slabs, slab, scorer);
+    G4EventManager::GetEventManager()->StackTracks(&decayProducts);
   }
 
   Slabs slabs;
   Scorer scorer;
   Stepper stepper;
+
+private:
+  HitMap& m_hits;
+  const Origins& m_origins;
 };
 
 StackTracking::StackTracking(dd4hep::sim::Geant4Context* context, const std::string& name)
@@ -130,7 +150,8 @@ void StackTracking::begin(const G4Run*) {
   }
   const dd4hep::DetElement stack = findStack(description);
   const dd4hep::Readout readout = description.sensitiveDetector(stack.name()).readout();
-  m_manager = std::make_unique<Manager>(*stackLayout(stack), readout, SharedStepAction::of(stack.name()).hits());
+  m_manager = std::make_unique<Manager>(*stackLayout(stack), readout, SharedStepAction::of(stack.name()).hits(),
+                                        Origins::of(*context()));
   setTrackingManager(m_manager.get());
   m_used = true;
 }
@@ -155,7 +176,7 @@ void StackTracking::openLibrary(const G4Event*) {
                          gun->particle().GetParticleName() + std::to_string(m_libraryBytes));
   const std::filesystem::path cache = fromHex(m_cacheHex);
   const std::filesystem::path path = cache / (m_libraryKey + ".subshowers");
-  if (!Library::isComplete(path)) {
+  if (!Library::isIntact(path)) {
     std::filesystem::create_directories(cache);
     const std::filesystem::path lockPath = cache / (m_libraryKey + ".lock");
     std::ofstream(lockPath, std::ios::app).close();
@@ -164,7 +185,7 @@ void StackTracking::openLibrary(const G4Event*) {
     std::fflush(stdout);
     const std::scoped_lock held(lock);
     // Another job may have built it while this one waited.
-    if (!Library::isComplete(path)) {
+    if (!Library::isIntact(path)) {
       const auto eventStream = G4Random::getTheEngine()->put();
       recordLibrary(path, m_manager->stepper, m_manager->slabs, *gun, m_libraryBytes);
       G4Random::getTheEngine()->get(eventStream);

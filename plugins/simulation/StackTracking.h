@@ -33,7 +33,7 @@ private:
   std::string m_obstacleHex;
   bool m_fast = false;
   std::string m_cacheHex;
-  /// The physics list's name and the gun's directions, for the library's key.
+  /// ddsim's settings, for the library's key.
   std::string m_settingsHex;
   double m_libraryBytes = 0;
 

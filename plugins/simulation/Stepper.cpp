@@ -13,6 +13,7 @@
 #include <Randomize.hh>
 
 #include <stdexcept>
+#include <utility>
 
 namespace calograin {
 namespace {
@@ -114,7 +115,7 @@ const Stepper::Processes& Stepper::processesOf(const G4ParticleDefinition& parti
   return found->second;
 }
 
-void Stepper::shower(G4Track* first, const Slabs& slabs, int slab, Sink& sink) {
+G4TrackVector Stepper::shower(G4Track* first, const Slabs& slabs, int slab, Sink& sink) {
   m_slabs = &slabs;
   m_sink = &sink;
   m_lastTrackID = first->GetTrackID();
@@ -128,6 +129,7 @@ void Stepper::shower(G4Track* first, const Slabs& slabs, int slab, Sink& sink) {
     track();
     delete m_track;
   }
+  return std::exchange(m_generated, {});
 }
 
 void Stepper::setMedium(G4StepPoint& point, int slab) const {
@@ -355,9 +357,13 @@ void Stepper::interact(G4VProcess& process) {
 void Stepper::collect(G4VParticleChange& change, const G4VProcess& process) {
   for (int i = 0; i < change.GetNumberOfSecondaries(); ++i) {
     G4Track* secondary = change.GetSecondary(i);
-    secondary->SetTrackID(++m_lastTrackID);
     secondary->SetParentID(m_track->GetTrackID());
     secondary->SetCreatorProcess(&process);
+    if (secondary->GetDynamicParticle()->GetPrimaryParticle() != nullptr) {
+      m_generated.push_back(secondary);
+      continue;
+    }
+    secondary->SetTrackID(++m_lastTrackID);
     m_pending.push_back({secondary, m_slab, m_waypoint});
   }
   m_track->SetTrackStatus(change.GetTrackStatus());

@@ -5,6 +5,7 @@
 
 #include <G4Step.hh>
 #include <G4TouchableHandle.hh>
+#include <G4TrackVector.hh>
 
 #include <memory>
 #include <unordered_map>
@@ -54,8 +55,12 @@ public:
   /// Why this physics list needs Geant4's own stepping, or nothing.
   static std::string obstacle();
 
-  /// Tracks a particle and all its secondaries, and deletes them.
-  void shower(G4Track* track, const Slabs& slabs, int slab, Sink& sink);
+  /// Tracks a particle and all its secondaries, and deletes them. The products of a decay that the generator has
+  /// decided are primaries in their own right, and are returned untracked.
+  G4TrackVector shower(G4Track* track, const Slabs& slabs, int slab, Sink& sink);
+
+  /// A volume for those who ask a track for one. It is not where the track is.
+  const G4TouchableHandle& touchable() const { return m_touchable; }
 
 private:
   class Navigator;
@@ -88,6 +93,7 @@ private:
   std::unique_ptr<Navigator> m_navigator;
   std::unordered_map<const G4ParticleDefinition*, Processes> m_processesByParticle;
   std::vector<Pending> m_pending;
+  G4TrackVector m_generated;
   /// A photon's interactions per length at its present energy, by couple. Negative where not yet needed.
   std::vector<double> m_opacities;
   G4TouchableHandle m_touchable;

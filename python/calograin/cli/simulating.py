@@ -1,5 +1,7 @@
 """The command that simulates a sample."""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -23,6 +25,11 @@ def simulate(
     angle_spread: opt.AngleSpread = None,
     physics_list: opt.PhysicsList = "FTFP_BERT",
     time_edge: Annotated[list[str] | None, Option(help="An edge between time bins, like 10ns. Repeatable.")] = None,
+    steering: Annotated[
+        Path | None, Option(help="The detector's ddsim steering file, for its actions, filters, field and physics.")
+    ] = None,
+    drivers: Annotated[list[Path] | None, Option(help="A folder of detector drivers. Repeatable.")] = None,
+    force: opt.Force = False,
 ) -> None:
     """Simulate single particles into an EDM4hep file."""
     import secrets
@@ -33,7 +40,7 @@ def simulate(
     from calograin.simulation.job import Job
 
     job = Job(
-        opt.checked_geometry(geometry, fast),
+        opt.checked_geometry(geometry, fast, drivers or ()),
         opt.beam(particle, position, direction, position_spread, angle_spread),
         units.energy_range(energy),
         events,
@@ -42,7 +49,13 @@ def simulate(
         physics_list=physics_list,
         time_edges=tuple(sorted({units.parse(edge, units.TIME) for edge in time_edge or []})),
         fast=fast,
+        steering=steering,
+        drivers=tuple(drivers or ()),
     )
     with progress_bar("simulating") as advance:
-        simulation.simulate(job, output, jobs, lambda done: advance(done / events))
+        simulation.simulate(job, output, jobs, lambda done: advance(done / events), force=force)
+    if skipped := simulation.skipped_gev(output):
+        print(
+            f"Warning: {skipped:.3g} GeV were left out, in steps for which a segmentation has no cell.", file=sys.stderr
+        )
     print(f"Wrote {events} events to {output}, with seed {job.seed}")

@@ -11,6 +11,8 @@ from calograin.simulation.job import PARTICLES, Job
 
 # A right spectrum fails this rarely, so no seed that a user will ever try is refused.
 SPECTRUM_P_VALUE = 1e-9
+MOST_SKIPPED = 0.01
+"""The share of the energy that may fall where a segmentation has no cell. More is a mistake in the readout."""
 
 
 def find_fault(job: Job, path: Path) -> str | None:
@@ -22,6 +24,13 @@ def find_fault(job: Job, path: Path) -> str | None:
             return "its file records another seed, or another kind of simulation"
         if job.fingerprint not in (None, file.provenance["geometry_fingerprint"]):
             return f"{job.geometry.name} was edited while the study ran"
+        if skipped := file.provenance.get("skipped_gev"):
+            kept = sum(file.column(f"{name}.energy")[1].sum() for name in file.hit_collections)
+            if (share := skipped / (skipped + kept)) > MOST_SKIPPED:
+                return (
+                    f"{share:.0%} of the energy fell where a segmentation has no cell. "
+                    "Are the cell ID's fields wide enough, and signed where they must be?"
+                )
         primaries = np.concatenate([events.primaries for events in file.chunks()])
     if len(primaries) != job.events or (primaries["PDG"] != PARTICLES[job.beam.particle]).any():
         return f"not every event has one primary {job.beam.particle}"

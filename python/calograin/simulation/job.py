@@ -1,5 +1,6 @@
 """What to simulate, and the ddsim command that does it."""
 
+import operator
 import re
 import shutil
 from collections.abc import Mapping
@@ -63,8 +64,14 @@ class Job:
     """The geometry's, where the events must come from no other."""
     ddsim_options: tuple[str, ...] = field(default=())
     """Further flags, such as ("--calograin.tracking", "geant4")."""
+    steering: Path | None = None
+    """The detector's own ddsim steering file. It gives the actions, filters, field, physics settings and Geant4
+    commands. Its beam, seed, input, output and number of events are never used."""
+    drivers: tuple[Path, ...] = ()
+    """Folders with the libraries of detector drivers and sensitive actions."""
 
     def __post_init__(self) -> None:
+        self._make_plain()
         low, high = self.energy
         mass = mass_gev(self.beam.particle)
         if low < mass or high <= mass:
@@ -81,9 +88,32 @@ class Job:
         if not 0 <= self.seed < MAX_SEED:
             raise UserError(f"The seed must be from 0 to {MAX_SEED - 1}, not {self.seed}.")
         check_physics_list(self.physics_list)
+        if self.steering and not self.steering.is_file():
+            raise UserError(f"The steering file {self.steering} does not exist.")
+
+    def _make_plain(self) -> None:
+        """NumPy's numbers and arrays print in ways that ddsim cannot read, and its integers overflow."""
+        plain: dict[str, object] = {
+            "geometry": Path(self.geometry),
+            "energy": tuple(map(float, self.energy)),
+            "time_edges": tuple(map(float, self.time_edges)),
+            "fast": bool(self.fast),
+            "ddsim_options": tuple(map(str, self.ddsim_options)),
+            "steering": self.steering and Path(self.steering).absolute(),
+            "drivers": tuple(Path(folder).absolute() for folder in self.drivers),
+        }
+        for name in ("events", "seed", "first_event"):
+            try:
+                plain[name] = operator.index(getattr(self, name))
+            except TypeError:
+                raise UserError(f"A job's {name} must be an integer, not {getattr(self, name)!r}.") from None
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)
 
     def command(self, compact: Path, output: Path) -> list[str]:
         files = [f"--steeringFile={STEERING}", f"--compactFile={compact}", f"--outputFile={output}"]
+        if self.steering:
+            files.append(f"--calograin.detectorSteering={self.steering}")
         return [*ddsim(), *files, *self.settings()]
 
     def settings(self) -> list[str]:
@@ -95,17 +125,18 @@ class Job:
             "meta.eventNumberOffset": self.first_event,
             "physics.list": self.physics_list,
             "gun.particle": beam.particle,
-            "gun.direction": ",".join(map(repr, beam.direction)),
-            "gun.position": beam.position and ",".join(f"{x!r}*mm" for x in beam.position),
-            "calograin.energyMin": f"{self.energy[0]!r}*GeV",
-            "calograin.energyMax": f"{self.energy[1]!r}*GeV",
+            "gun.direction": ",".join(str(float(x)) for x in beam.direction),
+            "gun.position": beam.position and ",".join(f"{float(x)}*mm" for x in beam.position),
+            "calograin.energyMin": f"{self.energy[0]}*GeV",
+            "calograin.energyMax": f"{self.energy[1]}*GeV",
+            "calograin.content": "lean",
             "calograin.spectrum": self.spectrum,
-            "calograin.positionSpread": f"{beam.position_spread!r}*mm",
-            "calograin.angleSpread": f"{beam.angle_spread!r}*rad",
+            "calograin.positionSpread": f"{float(beam.position_spread)}*mm",
+            "calograin.angleSpread": f"{float(beam.angle_spread)}*rad",
         }
         return [
             *(f"--{name}={value}" for name, value in options.items() if value is not None),
-            *["--calograin.timeEdges", *(f"{edge!r}*ns" for edge in self.time_edges)],
+            *["--calograin.timeEdges", *(f"{edge}*ns" for edge in self.time_edges)],
             *(["--calograin.enableLibrary"] if self.fast else []),
             *self.ddsim_options,
         ]

@@ -1,16 +1,16 @@
 """Running ddsim jobs."""
 
-import shutil
+import itertools
 import subprocess
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
+from calograin.edm.outputs import new_output
 from calograin.edm.reader import EventFile
-from calograin.edm.writer import metadata, new_event_file, write
+from calograin.edm.writer import join
 from calograin.errors import UserError
 from calograin.processes import child, dd4hep_environment
 from calograin.simulation.check import find_fault
@@ -27,11 +27,13 @@ def simulate(
     jobs: int = 1,
     progress: Callable[[int], None] = lambda events: None,
     beginning: Path | None = None,
+    force: bool = False,
 ) -> None:
     """Simulate a sample on `jobs` cores. The file appears only once checked, and is the same for any `jobs`.
 
     `progress` is called with the number of events done. `beginning` is a file of the same job with fewer events, which
-    are copied. The log of a failed job is kept beside the output.
+    are copied. The log of a failed job is kept beside the output. An existing output is replaced only if it is a
+    simulated sample, or with `force`.
     """
     output, done = Path(output), 0
     if beginning:
@@ -39,8 +41,9 @@ def simulate(
             done = file.events
     count = min(jobs, job.events - done)
     edges = [done + (job.events - done) * index // count for index in range(count + 1)]
-    parts = [replace(job, first_event=job.first_event + a, events=b - a) for a, b in pairwise(edges)]
-    with new_event_file(output, [job.geometry]) as temporary, ExitStack() as stack:
+    parts = [replace(job, first_event=job.first_event + a, events=b - a) for a, b in itertools.pairwise(edges)]
+    inputs = [job.geometry, *([job.steering] if job.steering else [])]
+    with new_output(output, "simulate", inputs, force) as temporary, ExitStack() as stack:
         compact = stack.enter_context(with_constants(job.geometry, job.constants))
         files = [temporary.with_name(f"{index}.part.root") for index in range(count)]
         logs = [file.with_suffix(".log") for file in files]
@@ -50,7 +53,7 @@ def simulate(
                     part.command(compact, path),
                     stdout=stack.enter_context(log.open("wb")),
                     stderr=subprocess.STDOUT,
-                    env=dd4hep_environment(),
+                    env=dd4hep_environment(job.drivers),
                 )
             )
             for index, (part, path, log) in enumerate(zip(parts, files, logs, strict=True))
@@ -66,23 +69,31 @@ def simulate(
                     or find_fault(parts[index], files[index])
                 )
                 if fault:
-                    kept = shutil.copy(logs[index], output.with_name(f"{output.name}.log"))
+                    kept = _keep_log(logs[index], output)
                     raise UserError(f"ddsim failed: {fault}\nIts log is {kept}")
         if count == 1 and not beginning:
             files[0].rename(temporary)
         else:
-            _join([*([beginning] if beginning else []), *files], temporary, job.events)
+            pieces = [*([beginning] if beginning else []), *files]
+            skipped = sum(map(skipped_gev, pieces))
+            join(pieces, temporary, events_requested=job.events, **({"skipped_gev": skipped} if skipped else {}))
     progress(job.events)
+
+
+def _keep_log(log: Path, output: Path) -> Path:
+    """Move a log beside the output, under a name that no file has."""
+    numbered = (f"{output.name}.{number}.log" for number in itertools.count(2))
+    names = itertools.chain([f"{output.name}.log"], numbered)
+    return log.rename(next(path for path in map(output.with_name, names) if not path.exists()))
+
+
+def skipped_gev(sample: Path) -> float:
+    """The energy of the steps for which a segmentation had no cell."""
+    with EventFile(sample) as file:
+        return file.provenance.get("skipped_gev", 0)
 
 
 def _tail(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 20_000))
         return file.read().decode(errors="replace")
-
-
-def _join(parts: list[Path], output: Path, events: int) -> None:
-    with EventFile(parts[0]) as first:
-        encodings = {name: first.stored_encoding(name) for name in first.hit_collections}
-        parameters = metadata({**first.provenance, "events_requested": events}, encodings, first.geometry)
-        write(output, first.types, parameters, append=parts)
