@@ -24,7 +24,7 @@ RATE = 2e-3
 MOST_WIDTHS = 3.0
 """The network moves an estimate by at most this many of its uncertainties, so rare inputs give no wild answers."""
 MOST_LOG_WIDTH = 2.0
-TABLE_FLOATS = 2_000_000
+MAP_ENTRIES = 2_000_000
 BLOCK_EVENTS = 5000
 
 
@@ -33,7 +33,7 @@ class Default(Estimator):
         example, example_truth = first_events(sample, 500_000)
         self._spectra = Spectra(self.layout, HitBatch.of(example))
         self._scale = Scale(Totals(self.layout)(HitBatch.of(example)).numpy(), example_truth)
-        self.batch_events = int(np.clip(TABLE_FLOATS // self._spectra.neighbours.size, 1, 1024))
+        self.batch_events = int(np.clip(MAP_ENTRIES // self._spectra.neighbours.map_size, 1, 1024))
 
         # Half precision halves the largest thing in memory, and its error is far below the fluctuations.
         blocks = [

@@ -7,12 +7,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from calograin.edm.encoding import Encoding
+from calograin.edm.encoding import USUAL_DEPTH_FIELDS, Encoding
 from calograin.edm.events import Hits, Offsets, offsets_from, owners
 from calograin.readout.readout import Collection
 from calograin.study.schema import Fields
 
-USUAL_DEPTH_FIELDS = ("layer", "calolayer", "K", "K-1")
 USUAL_TRANSVERSE_FIELDS = (
     *[("x", "y"), ("x", "z"), ("y", "z"), ("I", "J"), ("r", "phi")],
     *[("theta", "module"), ("theta", "phi"), ("eta", "phi")],

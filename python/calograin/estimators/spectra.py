@@ -3,47 +3,18 @@
 Only distances and sums over neighbours enter, so turning or mirroring a shower changes nothing.
 """
 
-from itertools import product
-
 import keras
 import numpy as np
 import tensorflow as tf
 
 from calograin.estimators.layout import Layout
+from calograin.estimators.neighbours import Neighbours
 from calograin.estimators.tensors import TINY, HitBatch, Tensor, between_knots, log, log_fraction
 
 ENERGY_KNOTS = 20
 CONTEXT_KNOTS = 5
 CONTEXTS = 6
 PROFILE_KNOTS = 12
-MAX_SIDE = 48
-"""Neighbours are found on a torus of at most this many cells a side. Far cells that coincide on it do no harm."""
-
-
-class Neighbours:
-    """Sums over the cells around each hit, through a dense table per event."""
-
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._side = int(min(np.diff(layout.transverse_limits).max() + 2, MAX_SIDE))
-        # Empty planes separate the collections, and pad both ends.
-        self.size = (layout.layers + layout.collections + 3) * self._side**2
-
-    def __call__(self, hits: HitBatch, layer: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The energies beside each hit, straight before and behind it, and diagonally so. Then how many are hit."""
-        side = self._side
-        low = self._layout.transverse_limits[:, :, 0].T
-        u, v = ((hits.cell[:, 2 + axis] - tf.gather(low[axis], hits.collection)) % side for axis in range(2))
-        slot = ((layer + hits.collection + 2) * side + u) * side + v
-        table = tf.reshape(hits.sums(hits.energy, slot, self.size), [-1])
-        steps = np.array(list(product((-1, 0, 1), repeat=3)))
-        around = tf.gather(
-            table, (hits.event * self.size + slot)[:, None] + (steps @ [side**2, side, 1]).astype(np.int32)
-        )
-        along, across = steps[:, 0] != 0, steps[:, 1:].any(axis=1)
-        groups = np.column_stack([~along & across, along & ~across, along & across]).astype(np.float32)
-        beside, straight, diagonal = tf.unstack(tf.matmul(around, groups), 3, axis=1)
-        return beside, straight, diagonal, tf.reduce_sum(tf.sign(around), axis=1)
 
 
 class Spectra(keras.layers.Layer):
