@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from calograin.errors import UserError, blaming, choices
 from calograin.study.design import Design
+from calograin.study.quantities import FROM_TEXT
 from calograin.study.schema import MAX_DESIGNS, Study
 from calograin.study.shorthand import Scan, Shorthand, overlay
 
@@ -61,7 +62,7 @@ def _expand(short: Shorthand) -> Study:
 def validate(model: type[Model], table: Mapping[str, Any], where: tuple[str, ...] = ()) -> Model:
     """Build a model, or raise a UserError with one line per wrong key. `where` is the table's own key."""
     try:
-        return model.model_validate(table)
+        return model.model_validate(table, context=FROM_TEXT)
     except ValidationError as error:
         lines = dict.fromkeys(_explain(model, detail, where) for detail in error.errors()[:10])
         raise UserError("\n".join(lines)) from error

@@ -1,8 +1,9 @@
 """The value types of a study file, which the command line shares."""
 
+from numbers import Real
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from calograin import units
 
@@ -32,17 +33,27 @@ def signal(text: object) -> Amount:
     return _amount(text, units.ENERGY, ("MIP",))
 
 
-def _reads(function: Any, **options: Any) -> BeforeValidator:
-    return BeforeValidator(lambda text: function(text, **options))
+FROM_TEXT = "from text"
+"""The context in which study files and flags are validated. There a number with no unit is a mistake."""
 
 
-Energy = Annotated[float, _reads(units.parse, units=units.ENERGY), Field(gt=0)]
-EnergyRange = Annotated[tuple[float, float], _reads(units.energy_range)]
-Length = Annotated[float, _reads(units.parse, units=units.LENGTH)]
-Time = Annotated[float, _reads(units.parse, units=units.TIME), Field(gt=0)]
-Angle = Annotated[float, _reads(units.parse, units=units.ANGLE)]
-Signal = Annotated[Amount, _reads(signal)]
-Depth = Annotated[Amount, _reads(_amount, known=units.LENGTH, others=("X0", "lambda"))]
+def _reads(function: Any, unit: str, **options: Any) -> BeforeValidator:
+    """From Python, a plain number is in calograin's own `unit`."""
+
+    def read(value: object, info: ValidationInfo) -> Any:
+        plain = info.context != FROM_TEXT and isinstance(value, Real)
+        return function(f"{value} {unit}" if plain else value, **options)
+
+    return BeforeValidator(read)
+
+
+Energy = Annotated[float, _reads(units.parse, "GeV", units=units.ENERGY), Field(gt=0)]
+EnergyRange = Annotated[tuple[float, float], _reads(units.energy_range, "GeV")]
+Length = Annotated[float, _reads(units.parse, "mm", units=units.LENGTH)]
+Time = Annotated[float, _reads(units.parse, "ns", units=units.TIME), Field(gt=0)]
+Angle = Annotated[float, _reads(units.parse, "rad", units=units.ANGLE)]
+Signal = Annotated[Amount, _reads(signal, "GeV")]
+Depth = Annotated[Amount, _reads(_amount, "mm", known=units.LENGTH, others=("X0", "lambda"))]
 Count = Annotated[int, Field(strict=True, gt=0)]
 Constants = dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]]
 """Values for constants of a compact file."""
