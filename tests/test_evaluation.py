@@ -3,7 +3,7 @@ import pytest
 from calograin.evaluation.curve import fit_curve
 from calograin.evaluation.measured import Measured
 from calograin.evaluation.peaks import gamma_fit, gauss_fit
-from calograin.evaluation.performance import Estimates, evaluate, relative_rms, rms90
+from calograin.evaluation.performance import Estimates, evaluate, relative_rms, replicas, rms90
 from calograin.evaluation.ranking import Ranking
 from calograin.evaluation.results import Result
 from calograin.evaluation.table import to_csv
@@ -49,6 +49,17 @@ def test_the_corrected_resolution_covers_at_the_ends_too():
     toys = [evaluate(toy(generator, lambda x: x**0.8, events=300)) for _ in range(60)]
     for index in (0, 3, 5):
         check_coverage([points[index].resolution for points in toys], 0.1 / np.sqrt(ENERGIES[index]))
+
+
+@pytest.mark.parametrize("energies", [(0.3, 0.6, 1.0), (0.9, 1.0, 1.1)])
+def test_the_slope_of_three_energies_does_not_follow_noise(energies):
+    generator = np.random.default_rng(7)
+    toys = [{e: estimates(generator.normal(e, 0.18 * e**0.5, 100)) for e in energies} for _ in range(100)]
+    over_rms = np.array(
+        [np.exp(replicas(each)[0]) / [relative_rms(each[e].energy).value for e in each] for each in toys]
+    )
+    assert np.isfinite(over_rms).mean() > 0.99
+    assert np.nanquantile(np.abs(over_rms - 1), 0.85) < 0.01
 
 
 def test_the_curve_is_unbiased_and_its_errors_cover():
