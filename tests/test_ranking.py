@@ -6,8 +6,9 @@ from calograin.estimators.inputs import Inputs
 from calograin.estimators.placement import choose_layers
 from calograin.estimators.tridiagonal import BlockCholesky
 from calograin.evaluation.ranking import Ranking, judge
-from calograin.evaluation.recommendation import Recommendation, cost, resolution_in_spectrum
+from calograin.evaluation.recommendation import Recommendation, cost
 from calograin.evaluation.results import Result
+from calograin.evaluation.validation import HeldOut, resolution_in_spectrum
 from calograin.readout.channels import Size
 from calograin.study.costs import Prices, Requirement
 from test_evaluation import ENERGIES, check_coverage, estimates
@@ -56,6 +57,19 @@ def test_a_difference_within_the_spread_of_trainings_is_none():
     assert (verdict(0.001), verdict(0.02)) == ("worse", "indistinguishable")
 
 
+def test_each_design_has_its_own_spread_between_trainings():
+    errors = showers(np.random.default_rng(1))
+
+    def result(name, factor, spread):
+        repeats = [measured(errors, factor * (1 + sign * spread)) for sign in (-1, 1)]
+        return Result(name, "default", measured(errors, factor), repeats=repeats)
+
+    designs = [result("coarse", 1, 0.001), result("coarser", 1.02, 0.001), result("fine", 0.98, 0.05)]
+    ranking = Ranking(designs, "coarse", "default")
+    assert ranking.spreads() == pytest.approx(np.sqrt(2) * np.array([0.001, 0.001, 0.05]), rel=0.05)
+    assert [judge(ratio) for ratio in ranking.order().values()] == ["indistinguishable", "indistinguishable", "worse"]
+
+
 def test_a_design_that_is_still_learning_is_pointed_out():
     errors = showers(np.random.default_rng(2))
 
@@ -90,7 +104,33 @@ def spectrum(generator, stochastic, events=20_000):
 @pytest.mark.parametrize("energy", [1, 10, 50])
 def test_the_resolution_in_a_spectrum_is_not_fooled_by_shrinking(energy):
     estimate, truth = spectrum(np.random.default_rng(3), 0.1)
-    assert resolution_in_spectrum([3 + estimate / 2, truth], energy) == pytest.approx(0.1 / energy**0.5, rel=0.04)
+    assert resolution_in_spectrum([3 + estimate / 2, truth], energy).value == pytest.approx(0.1 / energy**0.5, rel=0.04)
+
+
+@pytest.mark.parametrize("energy", [1, 10, 50])
+def test_validation_figures_are_those_of_the_whole_training_and_their_errors_cover(energy):
+    """The toy has a constant term and tails, is worse from half of the events, and is worst at its range's top."""
+    generator = np.random.default_rng(9)
+
+    def toy():
+        truth = generator.permutation(np.geomspace(0.3, 75, 8000))
+        width = np.hypot(0.15 * truth**0.5, 0.03 * truth) * np.where(truth > 70, 1.3, 1)
+        whole = truth + width * generator.standard_t(12, len(truth)) * (10 / 12) ** 0.5
+        half = whole + 0.5 * width * generator.normal(size=len(truth))
+        return resolution_in_spectrum([half, truth], energy, HeldOut(whole[:800], half[:800], truth[:800]))
+
+    check_coverage([toy() for _ in range(100)], np.hypot(0.15 / energy**0.5, 0.03))
+
+
+@pytest.mark.parametrize(
+    ("validation", "test", "open_question"), [(1.21, 1.1, True), (1.5, 1.0, True), (1.5, 1.5, False)]
+)
+def test_no_design_is_ruled_out_against_its_test_events(validation, test, open_question):
+    generator = np.random.default_rng(10)
+    events = spectrum(generator, validation / 10, 200_000)
+    result = Result("only", "default", measured(showers(generator), test), size=Size(1, 1, True), validation=events)
+    advice = Recommendation([result], None, [Requirement(energy="1 GeV", resolution="12%")])
+    assert (advice.qualified, bool(advice.undecided)) == ([], open_question)
 
 
 def test_designs_are_chosen_on_validation_events_and_quoted_on_test_events():

@@ -7,7 +7,6 @@ import pytest
 from calograin.simulation.describe import describe_geometry
 from calograin.simulation.run import simulate
 from calograin.workflow.plan import make_plan
-from calograin.workflow.samples import longest_beginning
 from conftest import TINY_STUDY
 from helpers import as_table, calograin, edited_geometry, read_hits, results
 
@@ -77,7 +76,7 @@ def test_more_events_go_on_from_those_already_simulated(tiny_run, tmp_path, monk
     Path("study.toml").write_text(TINY_STUDY.replace("events = 200", "events = 230"))
     (task,) = (task for task in make_plan(Path("study.toml"), Path()).pending() if task.kind == "simulate")
     done = []
-    simulate(task.job, task.sample.path, progress=done.append, beginning=longest_beginning(task.sample))
+    simulate(task.job, task.sample.path, progress=done.append, beginning=task.beginning)
     assert min(done) == 200
     simulate(task.job, tmp_path / "whole.root")
     assert as_table(read_hits(task.sample.path)) == as_table(read_hits(tmp_path / "whole.root"))

@@ -81,6 +81,15 @@ def test_mistakes_name_the_key_and_the_remedy(tmp_path, old, new, message):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize("name", ["plain", "baseline"])
+def test_a_design_with_only_sum_e_leaves_the_ranking_to_default(tmp_path, name):
+    designs = f'[designs.a]\n[designs.b]\n[designs.{name}]\nestimators = ["sum-e"]'
+    (tmp_path / "study.toml").write_text(STUDY.partition("[designs")[0] + designs)
+    study = load_study(tmp_path / "study.toml")
+    assert study.ranking_estimator == "default"
+    assert "default" in study.estimators_of(study.reference)
+
+
 def test_files_as_people_save_them(tmp_path):
     (tmp_path / "clean.toml").write_text(STUDY)
     (tmp_path / "notepad.toml").write_text(STUDY.replace(" GeV", "GeV"), encoding="utf-8-sig", newline="\r\n")

@@ -36,8 +36,17 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
 @cache
-def source_digest(*packages: str) -> str:
-    """A digest of subpackages' code. In the key of a result, it keeps other code's results from being reused."""
-    sources = sorted(path for name in packages for kind in ("py", "j2") for path in (PACKAGE / name).glob(f"*.{kind}"))
-    return digest([path.read_text(encoding="utf-8") for path in sources])
+def code_digest(without: tuple[str, ...] = ("cli", "report")) -> str:
+    """A digest of calograin's code. In the key of a result, it keeps other code's results from being reused.
+
+    All code counts, but for the subpackages that are known to shape no such result.
+    """
+    sources = sorted(path for kind in ("py", "j2") for path in PACKAGE.rglob(f"*.{kind}"))
+    left_out = (*without, "native")
+    return digest([checksum(path) for path in sources if path.relative_to(PACKAGE).parts[0] not in left_out])

@@ -46,8 +46,12 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 
 def show_plan(plan: "Plan") -> None:
+    from calograin.campaign.beam import describe_beam
+
     for warning in plan.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
+    if plan.study.simulates and plan.study.beam:
+        print(f"Beam: {describe_beam(plan.study.beam)}")
     pending = plan.pending()
     steps = ", ".join(f"{count} {kind}" for kind, count in Counter(task.kind for task in pending).items())
     print(f"Steps to do: {steps or 'none'}", flush=True)

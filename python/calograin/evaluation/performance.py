@@ -25,6 +25,8 @@ class Estimates:
     uncertainty: Sample
     empty: NDArray[np.bool_]
     """Events with no hits. They count like any others."""
+    missed: int = 0
+    """How many more were left out, because they miss the calorimeter."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from calograin.evaluation.measured import FAILED, Measured
 from calograin.evaluation.moments import Sample
 from calograin.evaluation.results import Result
-from calograin.study.schema import MAX_TEST_ENERGIES
+from calograin.study.schema import STRONGEST_FIRST
 
 Energies = list[int]
 """Places in the rising list of test energies."""
@@ -36,10 +36,23 @@ def _geometric_mean(logs: Sample, energies: Energies, variance: float) -> Measur
     return Measured(float(np.exp(means[0])), float(np.exp(means[0]) * np.sqrt(means[1:].var() + variance)))
 
 
-def _repeated(results: Iterable[Result]) -> Sample:
-    """Shape (designs, repeats, energies): the logarithms of the resolutions, once for designs that are the same."""
-    logs = np.array([[each[0] for each in result.repeat_logs] for result in results if result.repeats])
-    return np.unique(logs, axis=0) if logs.size else np.zeros((0, 2, MAX_TEST_ENERGIES))
+def _disagreement(result: Result, energies: Energies) -> float:
+    return float(result.disagreement[energies].mean())
+
+
+def _variance_per_disagreement(results: Iterable[Result], energies: Energies) -> float | None:
+    """The variance of the mean ln(resolution) between repeats, per unit of their disagreement on single events.
+
+    Two repeats say little of one design's variance, but measure its disagreement well. So only this factor is pooled.
+    """
+    factors = set()  # Designs that are the same count once.
+    for result in (each for each in results if each.repeats):
+        logs = _known(np.array([each[0] for each in result.repeat_logs]), energies)
+        logs = logs[:, np.isfinite(logs).all(axis=0)]
+        if logs.size:
+            disagreement = _disagreement(result, energies)
+            factors.add(float(logs.mean(axis=1).var(ddof=1)) / disagreement if disagreement else 0.0)
+    return float(np.mean(sorted(factors))) if factors else None
 
 
 class Ranking:
@@ -50,7 +63,7 @@ class Ranking:
         self._by_estimator: dict[str, dict[str, Result]] = {}
         for result in results:
             self._by_estimator.setdefault(result.estimator, {})[result.design] = result
-        self._repeats = {name: _repeated(designs.values()) for name, designs in self._by_estimator.items()}
+        self._factors: dict[tuple[str, tuple[int, ...]], float | None] = {}
         measured = np.all([np.isfinite(result.logs[0]) for result in self.by_design().values()], axis=0)
         self.averaged: Energies = np.flatnonzero(measured | ~measured.any()).tolist()
         """Means over different energies cannot be compared, so these are the ones that every design has, if any."""
@@ -61,21 +74,28 @@ class Ranking:
     def by_estimator(self, design: str) -> dict[str, Result]:
         return {each.estimator: each for each in self.results if each.design == design}
 
-    def spread(self, estimator: str, energies: Energies | None = None) -> float | None:
-        """The relative spread of the mean resolution between repeated trainings, pooled over the designs.
+    def spread(self, result: Result, energies: Energies | None = None) -> float | None:
+        """The relative spread of a design's mean resolution between repeated trainings.
 
-        It errs high: repeats have half the events, and the test events' own noise is in it too.
+        It errs high: repeats have half the events, and the test events' own noise is in it too. A design that was not
+        repeated takes the reference's.
         """
-        logs = self._repeats[estimator][:, :, energies or self.averaged]
-        known = np.isfinite(logs.sum(axis=1, keepdims=True))
-        usable = known.sum(axis=(1, 2)) > 0
-        if not usable.any():
+        energies, designs = energies or self.averaged, self.by_design(result.estimator)
+        key = result.estimator, tuple(energies)
+        if key not in self._factors:
+            self._factors[key] = _variance_per_disagreement(designs.values(), energies)
+        repeated = result if result.repeats else designs.get(self.reference, result)
+        if (factor := self._factors[key]) is None or not repeated.repeats:
             return None
-        return float(np.sqrt(logs[usable].mean(axis=2, where=known[usable]).var(axis=1, ddof=1).mean()))
+        return float(np.sqrt(factor * _disagreement(repeated, energies)))
+
+    def spreads(self) -> list[float]:
+        """Of the ranked designs that have one."""
+        return [spread for spread in map(self.spread, self.by_design().values()) if spread is not None]
 
     def ratio(self, result: Result, other: Result, energies: Energies | None = None) -> Measured:
         """The geometric mean of result / other, over the energies at which both were measured."""
-        spreads = [] if result is other else [self.spread(each.estimator, energies) or 0 for each in (result, other)]
+        spreads = [] if result is other else [self.spread(each, energies) or 0 for each in (result, other)]
         return _geometric_mean(
             result.logs - other.logs, energies or self.averaged, sum(spread**2 for spread in spreads)
         )
@@ -89,11 +109,18 @@ class Ranking:
         ratios = {name: self.ratio(result, designs[self.reference]) for name, result in designs.items()}
         return dict(sorted(ratios.items(), key=lambda item: (item[1].failed, item[1].value)))
 
+    def unranked(self) -> dict[str, Result]:
+        """The designs that lack the ranking estimator, each by its strongest, and by one of the reference's if any."""
+        shared = self.by_estimator(self.reference)
+        order = [*STRONGEST_FIRST, *self._by_estimator]
+        best_last = sorted(self.results, key=lambda each: (each.estimator in shared, -order.index(each.estimator)))
+        return {each.design: each for each in best_last if each.design not in self.by_design()}
+
     def doubling(self, result: Result) -> Measured:
         """The resolution from all the training events, over that from half of them."""
         if not result.repeats:
             return FAILED
-        variance = (self.spread(result.estimator) or 0) ** 2 * (1 + 1 / len(result.repeats))
+        variance = (self.spread(result) or 0) ** 2 * (1 + 1 / len(result.repeats))
         return _geometric_mean(result.logs - np.mean(result.repeat_logs, axis=0), self.averaged, variance)
 
     def projected(self, result: Result) -> Measured:

@@ -7,13 +7,10 @@ import numpy as np
 
 from calograin.errors import UserError, choices
 from calograin.evaluation.measured import Measured
-from calograin.evaluation.moments import Sample
 from calograin.evaluation.results import Result
+from calograin.evaluation.validation import resolution_in_spectrum
 from calograin.readout.channels import Size
 from calograin.study.costs import ANY_MATERIAL, Prices, Requirement
-
-WINDOW = 2.5
-FEWEST_EVENTS = 30
 
 
 def cost(size: Size | None, prices: Prices | None) -> float:
@@ -36,45 +33,43 @@ def cost(size: Size | None, prices: Prices | None) -> float:
     return total
 
 
-def resolution_in_spectrum(events: Sample, energy: float) -> float:
-    """σ / (E dμ/dE) at one energy, from nearby events: μ is a line there, and σ² a power of the energy.
-
-    `events` has the shape (2, events): the estimates and the true energies.
-    """
-    estimate, truth = events
-    distance = np.abs(np.log(truth / energy))
-    near = distance <= max(np.log(WINDOW), np.sort(distance)[:FEWEST_EVENTS][-1])
-    x, y = truth[near] / energy, estimate[near] / energy
-    slope, offset = np.polyfit(x, y, 1, w=x**-0.5)
-    squares, basis = (y - slope * x - offset) ** 2, np.column_stack([x**0, np.log(x)])
-    if slope <= 0 or not squares.any():
-        return np.inf
-    terms = np.array([np.log(np.mean(squares / x)), 1])
-    for _ in range(8):  # Fisher scoring of a Gaussian likelihood.
-        terms += np.clip(np.linalg.lstsq(basis, squares / np.exp(basis @ terms) - 1)[0], -1, 1)
-    return float(np.exp(terms[0] / 2) / slope)
+def verdict(figure: Measured, requirement: Requirement) -> str:
+    """Within two standard errors of the limit, a figure cannot tell."""
+    if figure.failed or abs(figure.value - requirement.resolution) <= 2 * figure.error:
+        return "too close to tell"
+    return "met" if figure.value < requirement.resolution else "missed"
 
 
 @dataclass(frozen=True, eq=False)
 class Option:
     result: Result
     cost: float
-    validation: dict[float, float]
+    validation: dict[float, Measured]
     """The resolution on validation events, at each test energy."""
+
+    def _ranked_value(self, energy: float) -> float:
+        return np.inf if self.validation[energy].failed else self.validation[energy].value
 
     @property
     def merit(self) -> float:
-        return float(np.mean(np.log(list(self.validation.values()))))
+        return float(np.mean([np.log(self._ranked_value(energy)) for energy in self.validation]))
+
+    def excess(self, requirements: Sequence[Requirement]) -> float:
+        """The largest of its validation figures, in units of their limits."""
+        return max((self._ranked_value(each.energy) / each.resolution for each in requirements), default=0)
 
     def tested(self, requirement: Requirement) -> Measured:
         return self.result.points[self.result.energies.index(requirement.energy)].resolution
 
     def verdict(self, requirement: Requirement) -> str:
-        """What the test events say. Within two standard errors of the limit they cannot tell."""
-        figure = self.tested(requirement)
-        if figure.failed or abs(figure.value - requirement.resolution) <= 2 * figure.error:
-            return "too close to tell"
-        return "met" if figure.value < requirement.resolution else "missed"
+        """What the test events say."""
+        return verdict(self.tested(requirement), requirement)
+
+    def ruled_out(self, requirement: Requirement) -> bool:
+        """The validation or the test events clearly miss it, and the others at least lean that way."""
+        figures = [each for each in (self.validation[requirement.energy], self.tested(requirement)) if not each.failed]
+        missed = any(verdict(figure, requirement) == "missed" for figure in figures)
+        return missed and all(figure.value > requirement.resolution for figure in figures)
 
 
 class Recommendation:
@@ -82,8 +77,12 @@ class Recommendation:
         self.requirements = requirements
         self.unit = min(prices.currencies) if prices else "channels"
         options = [
-            Option(r, cost(r.size, prices), {e: resolution_in_spectrum(r.validation, e) for e in r.energies})
-            for r in results
+            Option(
+                result,
+                cost(result.size, prices),
+                {e: resolution_in_spectrum(result.validation, e, result.held_out) for e in result.energies},
+            )
+            for result in results
         ]
         self.options = sorted(options, key=lambda option: (option.cost, option.merit))
         self.front: list[Option] = []
@@ -91,5 +90,9 @@ class Recommendation:
         for option in self.options:
             if not self.front or option.merit < self.front[-1].merit:
                 self.front.append(option)
-        self.qualified = [o for o in self.options if all(o.validation[r.energy] <= r.resolution for r in requirements)]
+        self.qualified = [option for option in self.options if option.excess(requirements) <= 1]
         """From the cheapest, those that meet every requirement."""
+        cheaper = self.options[: self.options.index(self.qualified[0])] if self.qualified else self.options
+        self.undecided = [option for option in cheaper if not any(map(option.ruled_out, requirements))]
+        """Those cheaper still, which more events might show to meet them."""
+        self.nearest = min(self.undecided or self.options, key=lambda option: option.excess(requirements))

@@ -10,6 +10,7 @@ from calograin.evaluation.curve import Curve, fit_curve
 from calograin.evaluation.measured import Measured
 from calograin.evaluation.moments import Sample
 from calograin.evaluation.performance import Estimates, Performance, evaluate, replicas
+from calograin.evaluation.validation import HeldOut
 from calograin.readout.channels import Size
 
 
@@ -24,6 +25,7 @@ class Result:
     """From further trainings, each with its own seed and half of the training events."""
     validation: Sample = field(default_factory=lambda: np.zeros((2, 0)))
     """Shape (2, events): the repeats' estimates for training events that they have not seen, and the true energies."""
+    held_out: HeldOut | None = None
 
     @cached_property
     def points(self) -> list[Performance]:
@@ -36,6 +38,16 @@ class Result:
     @cached_property
     def repeat_logs(self) -> list[Sample]:
         return [replicas(estimates) for estimates in self.repeats]
+
+    @cached_property
+    def disagreement(self) -> Sample:
+        """At each energy: the variance of an event's estimates between the repeats, over that between events."""
+        shares = []
+        for energy in self.energies:
+            values = np.array([repeat[energy].energy for repeat in self.repeats])
+            values -= values.mean(axis=1, keepdims=True)
+            shares.append(values.var(axis=0, ddof=1).mean() / (values.var() or 1))
+        return np.array(shares)
 
     @property
     def energies(self) -> list[float]:

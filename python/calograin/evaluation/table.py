@@ -9,7 +9,7 @@ from calograin.evaluation.recommendation import cost
 from calograin.study.costs import Prices
 
 RESULTS_FORMAT = 1
-SIZE_COLUMNS = ("channels", "sensor_area_m2", "depth_mm", "depth_x0", "depth_lambda", "absorber_kg")
+SIZE_COLUMNS = ("channels", "sensor_area_m2", "depth_mm", "depth_x0", "depth_lambda", "absorber_kg", "layers")
 
 
 def _cells(name: str, figure: Measured) -> dict[str, str]:
@@ -29,7 +29,7 @@ def to_csv(ranking: Ranking, prices: Prices | None = None) -> str:
             row.update(energy_gev=point.energy, events=point.events)
             for name, figure in (*point.figures().items(), ("ratio", ratio)):
                 row.update(_cells(name, figure))
-            row.update(empty_events=point.empty_events)
+            row.update(empty_events=point.empty_events, missed_events=result.estimates[point.energy].missed)
             row.update({name: "" if value is None else f"{value:.9g}" for name, value in size.items()})
             row.update(failed=" ".join(name for name, f in point.figures().items() if f.failed), format=RESULTS_FORMAT)
             rows.append(row)

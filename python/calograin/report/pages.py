@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from calograin.campaign.checks import EventFacts
 from calograin.evaluation.moments import Sample
 from calograin.evaluation.ranking import Ranking, judge
 from calograin.evaluation.recommendation import Recommendation
@@ -14,6 +15,7 @@ from calograin.report import design_plots, plots, shower
 from calograin.report.figures import as_data_url, as_pdf
 from calograin.study.schema import Study
 
+NOTABLE_FAINT_SHARE = 0.01
 MOST_CURVES = 8
 MOST_SHOWERS = 30
 MOST_DETAILED_DESIGNS = 6
@@ -52,6 +54,7 @@ def study_page(
     study: Study,
     ranking: Ranking,
     designs: Mapping[str, DesignFacts],
+    events: EventFacts,
     facts: Mapping[str, Any],
     warnings: Sequence[str] = (),
     library_check: Comparison | None = None,
@@ -91,7 +94,9 @@ def study_page(
         detailed=[name for name in detailed if len(ranking.by_estimator(name)) > 1],
         advice=Recommendation(sized, study.prices, study.requirements) if advise else None,
         same_showers=len({design.sample for design in designs.values()}) == 1,
+        notable_faint=events.faint >= NOTABLE_FAINT_SHARE,
         saved=saved,
+        events=events,
         facts=facts,
         warnings=warnings,
         comparison=library_check,

@@ -39,6 +39,10 @@ def _design_name(name: str) -> str:
 Name = Annotated[str, AfterValidator(_design_name)]
 
 
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
 class Fields(Section):
     """What estimators take a collection's cell-ID fields to mean, where their names do not say."""
 
@@ -50,6 +54,10 @@ class Fields(Section):
 class Detector(Section):
     geometry: str | None = None
     constants: Constants = Field(default_factory=dict)
+    steering: str | None = None
+    """The experiment's own steering file, to which ours is added."""
+    drivers: Annotated[list[str], BeforeValidator(_as_list)] = Field(default_factory=list)
+    """Folders of the DD4hep plugins that the geometry needs."""
     collections: list[str] = Field(default_factory=list)
     clusters: str | None = None
     physics_list: Annotated[str, Field(pattern=r"^\w+$")] = "FTFP_BERT"
@@ -62,6 +70,7 @@ class Beam(Section):
     position: tuple[Length, Length, Length] | None = None
     direction: tuple[float, float, float] = (0, 0, 1)
     position_spread: Annotated[Length, Field(ge=0)] = 0
+    """Where a study does not state it, its beam covers the coarsest cell."""
     angle_spread: Annotated[Angle, Field(ge=0, le=math.pi + 1e-9)] = 0
 
     @model_validator(mode="after")
@@ -104,7 +113,7 @@ class Train(Source):
 
 
 class Test(Source):
-    events: Annotated[list[Events], BeforeValidator(lambda n: n if isinstance(n, list) else [n])] | None = None
+    events: Annotated[list[Events], BeforeValidator(_as_list)] | None = None
     """One number for all energies, or one for each."""
     energies: Annotated[list[Energy], Field(min_length=1, max_length=MAX_TEST_ENERGIES)]
 
@@ -149,9 +158,9 @@ class Study(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.train.events or self.test.events) and (self.detector.geometry is None or self.beam is None):
+        if self.simulates and (self.detector.geometry is None or self.beam is None):
             raise ValueError("To simulate events, give detector.geometry and beam.particle.")
-        if self.detector.clusters and (self.train.events or self.test.events):
+        if self.detector.clusters and self.simulates:
             raise ValueError("detector.clusters needs train.files and test.files, since simulating makes no clusters.")
         if len({name.casefold() for name in self.designs}) < len(self.designs):
             raise ValueError("Two designs have names that differ only in case. Rename one.")
@@ -170,8 +179,8 @@ class Study(Section):
             raise ValueError(
                 f"The designs have {len(geometries)} sets of constants, and the limit is {MAX_GEOMETRIES}."
             )
-        if any(geometries) and not self.detector.geometry:
-            raise ValueError("constants need detector.geometry. Give it, or leave them out.")
+        if (any(geometries) or self.detector.steering or self.detector.drivers) and not self.detector.geometry:
+            raise ValueError("constants, steering and drivers need detector.geometry. Give it, or leave them out.")
         if len(geometries) > 1 and (self.train.files or self.test.files):
             raise ValueError("Designs with their own constants need their own events. Give 'events', not 'files'.")
         if any(each.energy not in self.test.energies for each in self.requirements):
@@ -179,6 +188,10 @@ class Study(Section):
         if (self.prices or self.requirements) and not self.repeats_of(self.reference, self.ranking_estimator):
             raise ValueError("prices and requirements choose designs on the repeats. Set train.repeats to 2 or more.")
         return self
+
+    @property
+    def simulates(self) -> bool:
+        return bool(self.train.events or self.test.events)
 
     def constants_of(self, design: str) -> dict[str, str]:
         return self.detector.constants | self.designs[design].constants
@@ -189,10 +202,15 @@ class Study(Section):
 
     @cached_property
     def ranking_estimator(self) -> EstimatorName:
-        """Of the reference design's estimators, the one that most designs have, and then the strongest."""
-        counts = Counter(name for design in self.designs for name in self.estimators_of(design))
+        """The strongest of the study's own estimators that can compare designs, so that no added design changes it.
+
+        Failing that, the one of the reference design's that most designs have.
+        """
+        counts = Counter(name for design in self.designs for name in self._stated_estimators(design))
         order = [*STRONGEST_FIRST, *counts]
-        return min(self.estimators_of(self.reference), key=lambda name: (-counts[name], order.index(name)))
+        if shared := [name for name in self.estimators if counts[name] >= min(2, len(self.designs))]:
+            return min(shared, key=order.index)
+        return min(self._stated_estimators(self.reference), key=lambda name: (-counts[name], order.index(name)))
 
     def repeats_of(self, design: str, estimator: EstimatorName) -> int:
         """An estimator that does not rank the designs is repeated only on request, and only on the reference."""
@@ -201,5 +219,10 @@ class Study(Section):
             return self.train.repeats if stated is None else stated
         return (stated or 0) if design == self.reference else 0
 
-    def estimators_of(self, design: str) -> list[EstimatorName]:
+    def _stated_estimators(self, design: str) -> list[EstimatorName]:
         return list(dict.fromkeys(self.designs[design].estimators or self.estimators))
+
+    def estimators_of(self, design: str) -> list[EstimatorName]:
+        """The reference always has the ranking estimator, since all ratios are to it."""
+        needed = [self.ranking_estimator] if design == self.reference else []
+        return list(dict.fromkeys([*self._stated_estimators(design), *needed]))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from calograin.errors import UserError, blaming, choices
 from calograin.estimators.inputs import Roles
-from calograin.files import digest, source_digest
+from calograin.files import code_digest, digest
 from calograin.readout.channels import Size
 from calograin.readout.design import make_rule, merging_steps
 from calograin.readout.files import prepare_readouts
@@ -73,6 +73,12 @@ def total_size(readouts: Sequence[Readout]) -> Size | None:
     return Size.total(sizes) if len(sizes) == len(readouts) else None
 
 
+def merging_readouts(name: str, design: Design, collections: Sequence[Collection]) -> list[Readout]:
+    """A design's cells, with no digitisation."""
+    with blaming(f"designs.{name}"):
+        return [Readout(c, Rule(merging_steps(design.for_collection(c.name), c))) for c in collections]
+
+
 def plan_design(
     name: str,
     design: Design,
@@ -119,6 +125,5 @@ def with_chosen_layers(
                 f"The design selects {len(layers)} layers. A search needs more than {count} to choose from, and "
                 f"takes up to {MOST_CANDIDATE_LAYERS}."
             )
-    code = source_digest("edm", "readout", "estimators")
-    key = digest(design.key, field, count, [sample.key for sample in train], energies, code)
+    key = digest(design.key, field, count, [sample.key for sample in train], energies, code_digest())
     return replace(design, key=key, choice=LayerChoice(design, layers, count, Path(f"work/{key}.layers")))

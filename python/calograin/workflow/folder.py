@@ -3,28 +3,46 @@
 import json
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from calograin.errors import UserError
-from calograin.files import write_text
+from calograin.files import checksum, write_text
 
 RUN_FORMAT = 1
 MARKER = "calograin-run.json"
-INTERNAL = ("samples", "work")
-OUR_NAMES = (*INTERNAL, "logs", "models", "plots", "report.html", "results.csv")
+OUR_NAMES = ("samples", "work", "logs", "models", "plots", "report.html", "results.csv")
+
+
+PUBLISHED = Path("work/published.json")
+"""The list of the files that the last report wrote."""
+
+
+def published(folder: Path) -> list[Path]:
+    with suppress(FileNotFoundError, ValueError):
+        return [Path(name) for name in json.loads((folder / PUBLISHED).read_bytes())]
+    return []
+
+
+@cache
+def _checksum(path: Path, changed_ns: int, size: int) -> str:
+    """A file is read once, unless it changes."""
+    return checksum(path)
 
 
 class RunFolder:
-    """Its marker file records the size of each finished internal file, so that one cut short later is made again."""
+    """Its marker file records each finished file's size and checksum, so that one damaged later is made again."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._sizes = self._read_marker()
+        self._read_marker()
 
-    def _read_marker(self) -> dict[str, int]:
+    def _read_marker(self) -> None:
+        self._sizes: dict[str, int] = {}
+        self._checksums: dict[str, str] = {}
         marker = self.path / MARKER
         if self.path.exists() and not self.path.is_dir():
             raise UserError(f"{self.path} is a file. Name a folder with -o.")
@@ -35,28 +53,42 @@ class RunFolder:
                         f"{self.path} is not a run folder, and a study would overwrite its {name}. "
                         "Choose another with -o."
                     )
-            return {}
+            return
         try:
             stored = json.loads(marker.read_bytes())
-        except ValueError:
+            later = stored["format"] > RUN_FORMAT
+        except (ValueError, KeyError, TypeError):
             raise UserError(f'{marker} is damaged. Replace its text with {{"format": {RUN_FORMAT}}}.') from None
-        if stored["format"] > RUN_FORMAT:
+        if later:
             raise UserError(f"{self.path} was written by a later calograin. Upgrade, or choose another folder with -o.")
-        return stored.get("sizes", {})
+        self._sizes, self._checksums = stored.get("sizes", {}), stored.get("checksums", {})
+
+    def _checksum(self, name: Path) -> str:
+        status = (self.path / name).stat()
+        return _checksum((self.path / name).absolute(), status.st_ctime_ns, status.st_size)
 
     def has(self, name: Path) -> bool:
-        path = self.path / name
-        return path.is_file() and self._sizes.get(str(name)) in (None, path.stat().st_size)
+        """Whether a file is there, as it was when its step finished. This reads it, so ask only for what is needed."""
+        path, key = self.path / name, str(name)
+        if not path.is_file() or self._sizes.get(key) not in (None, path.stat().st_size):
+            return False
+        return key not in self._checksums or self._checksums[key] == self._checksum(name)
 
-    def record(self, names: Iterable[Path]) -> None:
+    def record(self, names: Iterable[Path], forget: Iterable[Path] = ()) -> None:
+        """Take the files as whole, where they exist and have no record. Those to `forget` lose theirs first."""
+        for key in map(str, forget):
+            self._sizes.pop(key, None)
+            self._checksums.pop(key, None)
         for name in names:
-            if name.parts[0] in INTERNAL and self.has(name):
+            if str(name) not in self._sizes and (self.path / name).is_file():
                 self._sizes[str(name)] = (self.path / name).stat().st_size
-        write_text(self.path / MARKER, json.dumps({"format": RUN_FORMAT, "sizes": self._sizes}))
+                self._checksums[str(name)] = self._checksum(name)
+        marker = {"format": RUN_FORMAT, "sizes": self._sizes, "checksums": self._checksums}
+        write_text(self.path / MARKER, json.dumps(marker))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Take the folder, and clear away what is damaged and what a killed step was writing."""
+        """Take the folder, and clear away what a killed step was writing."""
         if not (self.path / MARKER).exists():
             self.record([])
         try:
@@ -66,11 +98,7 @@ class RunFolder:
                 f"Another calograin is running in {self.path}. Wait for it, or choose another folder with -o."
             ) from None
         with lock:
-            self._sizes = self._read_marker()
-            for name in [name for name in self._sizes if not self.has(Path(name))]:
-                del self._sizes[name]
-                if (path := self.path / name).resolve().is_relative_to(self.path.resolve()):
-                    path.unlink(missing_ok=True)
+            self._read_marker()
             ours = [path for name in OUR_NAMES for path in (self.path / name).rglob(".calograin-*")]
             for partial in (*self.path.glob(".calograin-*"), *ours):
                 shutil.rmtree(partial, ignore_errors=True)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from calograin.edm.events import Events, total_energy
+from calograin.campaign.summary import EVENT, summarise_events
+from calograin.edm.events import Events
 from calograin.edm.reader import EventFile
 from calograin.errors import UserError
-from calograin.files import digest, replacing, source_digest
-from calograin.readout.randomness import fingerprints
+from calograin.files import code_digest, digest, replacing
 from calograin.readout.readout import Collection, Readout, Rule, read_for
 from calograin.workflow.cache import write_chunk
 from calograin.workflow.designs import PlannedDesign
@@ -22,16 +22,16 @@ from calograin.workflow.task import Task
 SECONDS_PER_HIT = 3e-8, 8e-9
 """For reading a fine hit, and for merging it in each design."""
 BYTES_PER_HIT = 12
-EVENT = np.dtype([("energy", "f8"), ("pdg", "i4"), ("fingerprint", "u8")])
 
 
 def cache_path(sample: SampleFile, design: PlannedDesign) -> Path:
-    return Path(f"work/hits/{digest(sample.key, design.key, source_digest('edm', 'readout'))}.arrays")
+    return Path(f"work/hits/{digest(sample.key, design.key, code_digest())}.arrays")
 
 
 def events_path(sample: SampleFile, design: PlannedDesign) -> Path:
-    """The file of each event's true energy, particle and fingerprint, which all designs share."""
-    return Path(f"work/hits/{digest(sample.key, [(c.name, c.clusters) for c in design.collections])}.events.npy")
+    """The file of the events' summaries, which all designs share."""
+    collections = [(each.name, each.clusters) for each in design.collections]
+    return Path(f"work/hits/{digest(sample.key, collections, code_digest())}.events.npy")
 
 
 def require_single_primaries(events: Events, path: Path) -> None:
@@ -80,9 +80,7 @@ class Merge(Task):
             outputs = [stack.enter_context(stack.enter_context(replacing(path)).open("wb")) for path in self.outputs]
             for events in read_for(file, readouts):
                 require_single_primaries(events, file.path)
-                summary = np.zeros(len(events), EVENT)
-                summary["energy"], summary["pdg"] = total_energy(events.primaries), events.primaries["PDG"]
-                summary["fingerprint"] = np.sum([fingerprints(hits) for hits in events.hits.values()], axis=0)
+                summary = summarise_events(events)
                 summaries.append(summary)
                 for cache, design in zip(outputs, designs, strict=False):
                     write_chunk(cache, summary["energy"], design, [readout(events) for readout in design])

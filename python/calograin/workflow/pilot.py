@@ -52,10 +52,10 @@ def _measure_hits(plan: Plan, path: Path) -> tuple[Rates, float]:
 def measure_rates(plan: Plan) -> Rates:
     """On the study's first geometry. Nothing is left on disk."""
     samples = [*plan.setups[0].training.train, *plan.setups[0].training.test]
-    existing = [sample.path for sample in samples if plan.folder.has(sample.path)]
-    if existing and not any(isinstance(task, Simulate) for task in plan.pending()):
-        return _measure_hits(plan, plan.folder.path / existing[0])[0]
-    job = next(sample.job for sample in samples if sample.job)
+    pending = [task.sample.path for task in plan.pending() if isinstance(task, Simulate)]
+    if not (job := next((sample.job for sample in samples if sample.path in pending), None)):
+        existing = next((sample.path for sample in samples if plan.folder.has(sample.path)), None)
+        return _measure_hits(plan, plan.folder.path / existing)[0] if existing else Rates()
     events = min(max(round(PILOT_GEV / mean_energy(job.energy, job.spectrum)), PILOT_EVENTS[0]), PILOT_EVENTS[1])
     with TemporaryDirectory() as folder:
         empty, pilot = Path(folder) / "start.root", Path(folder) / "pilot.root"

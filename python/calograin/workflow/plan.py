@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from calograin.campaign.beam import covering_beam
 from calograin.errors import UserError, blaming
 from calograin.estimators.catalogue import require_tensorflow
 from calograin.estimators.inputs import find_roles
@@ -12,14 +13,14 @@ from calograin.paths import STUDIES, resolve
 from calograin.study.design import EstimatorName
 from calograin.study.load import load_study
 from calograin.study.schema import Effort, Study
-from calograin.workflow.designs import PlannedDesign, plan_design, total_size, with_chosen_layers
+from calograin.workflow.designs import PlannedDesign, merging_readouts, plan_design, total_size, with_chosen_layers
 from calograin.workflow.fits import Fit, Training
 from calograin.workflow.folder import RunFolder
 from calograin.workflow.merging import Merge, cache_path, events_path
 from calograin.workflow.reporting import CheckLibrary, Report
 from calograin.workflow.searching import Search
 from calograin.workflow.simulating import simulation_tasks
-from calograin.workflow.sources import Sources, find_sources
+from calograin.workflow.sources import Given, Sources, find_sources, open_given
 from calograin.workflow.task import Task
 from calograin.workflow.training import NETWORKS, Train
 
@@ -51,7 +52,7 @@ class Plan:
 
         def need(paths: Sequence[Path]) -> None:
             for path in paths:
-                if id(task := makers.get(path)) not in needed and task and not self.folder.has(path):
+                if id(task := makers.get(path)) not in needed and task and not task.made(path, self.folder):
                     needed[id(task)] = task
                     need(task.inputs)
 
@@ -59,20 +60,40 @@ class Plan:
         return [task for task in self.tasks if id(task) in needed]
 
 
-def _set_up(study: Study, names: Sequence[str], base: Path) -> Setup:
+def _with_constants_of(study: Study, design: str) -> Study:
+    detector = study.detector.model_copy(update={"constants": study.constants_of(design)})
+    return study.model_copy(update={"detector": detector})
+
+
+def _with_covering_beam(study: Study, groups: Sequence[tuple[list[str], Given]]) -> Study:
+    """One beam for all geometries, so that their designs can be compared."""
+    if not study.beam or "position_spread" in study.beam.model_fields_set:
+        return study
+    readouts = [
+        readout
+        for names, given in groups
+        for name in names
+        for readout in merging_readouts(name, study.designs[name], given.collections)
+        if readout.channels or study.simulates
+    ]
+    return study.model_copy(update={"beam": covering_beam(study.beam, readouts)})
+
+
+def _set_up(study: Study, names: Sequence[str], given: Given) -> Setup:
     """For designs that share their constants."""
-    detector = study.detector.model_copy(update={"constants": study.constants_of(names[0])})
-    sources = find_sources(study.model_copy(update={"detector": detector}), base)
+    detector = study.detector
+    sources = find_sources(_with_constants_of(study, names[0]), given)
     provenance = {name: value for name, value in sources.facts.items() if name != "Test events"}
-    training = Training(sources.train, sources.test, sorted(study.test.energies), study.seed, provenance)
+    energies = sorted(study.test.energies)
+    training = Training(sources.train, sources.test, energies, study.seed, provenance, given.simulated_with)
     with blaming("detector.fields"):
-        roles = [find_roles(each, detector.fields.get(each.name)) for each in sources.collections]
+        roles = [find_roles(each, detector.fields.get(each.name)) for each in given.collections]
     muons = sources.simulations.muons() if sources.simulations else None
     designs = []
     for name in names:
-        design = plan_design(name, study.designs[name], sources.collections, roles, study.seed, muons)
+        design = plan_design(name, study.designs[name], given.collections, roles, study.seed, muons)
         timed = any(settings.time_window for settings in design.settings)
-        if timed and (study.train.events or study.test.events) and not detector.time_edges:
+        if timed and study.simulates and not detector.time_edges:
             raise UserError(f"designs.{name}: A time window needs times. List it in detector.time_edges.")
         if count := study.designs[name].choose_layers:
             design = with_chosen_layers(design, count, sources.train, training.test_energies)
@@ -84,10 +105,12 @@ def _set_up(study: Study, names: Sequence[str], base: Path) -> Setup:
 
 
 def _fits(study: Study, training: Training, design: PlannedDesign, estimator: EstimatorName) -> list[Fit]:
-    """The one that is exported, and then its repeats."""
+    """The one that is exported, then its repeats, and its validator where designs are held to requirements."""
     effort = study.train.each.get(estimator, Effort())
     fit = Fit(training, design, estimator, effort.schedule or study.train.schedule, effort.events)
-    return [fit, *(replace(fit, repeat=number) for number in range(study.repeats_of(design.name, estimator)))]
+    repeats = [replace(fit, repeat=number) for number in range(study.repeats_of(design.name, estimator))]
+    validated = study.requirements and estimator == study.ranking_estimator
+    return [fit, *repeats, *([replace(fit, repeat="validator")] if validated else [])]
 
 
 def _library_check(study: Study, setup: Setup) -> CheckLibrary | None:
@@ -106,11 +129,11 @@ def _merge_tasks(setup: Setup, folder: RunFolder, trained: Sequence[PlannedDesig
         candidates = [choice.candidates for choice in choices.values() if sample in setup.training.train]
         unmerged = {d.key: d for d in (*trained, *candidates) if not folder.has(cache_path(sample, d))}
         summary = events_path(sample, setup.designs[0])
-        summaries = [] if folder.has(summary) else [summary]
+        summaries = [] if not (trained or candidates) or folder.has(summary) else [summary]
         for waiting in (False, True):
             designs = [design for design in unmerged.values() if (design.key in choices) == waiting]
-            if designs or (summaries and (waiting or not unmerged) and trained):
-                yield Merge(sample, setup.sources.collections, designs, summaries)
+            if designs or summaries:
+                yield Merge(sample, setup.designs[0].collections, designs, summaries)
                 summaries = []
 
 
@@ -136,7 +159,10 @@ def make_plan(study_file: Path | str, run_folder: Path | str) -> Plan:
     for name in dict.fromkeys([study.reference, *study.designs]):
         groups.setdefault(frozenset(study.constants_of(name).items()), []).append(name)
     with blaming(str(study_file)):
-        setups = [_set_up(study, names, study_file.absolute().parent) for names in groups.values()]
+        base = study_file.absolute().parent
+        opened = [(names, open_given(_with_constants_of(study, names[0]), base)) for names in groups.values()]
+        study = _with_covering_beam(study, opened)
+        setups = [_set_up(study, names, given) for names, given in opened]
     # Constants that are written differently may build one geometry.
     merged: dict[tuple[str, ...], Setup] = {}
     for setup in setups:
@@ -154,7 +180,7 @@ def make_plan(study_file: Path | str, run_folder: Path | str) -> Plan:
         if training:
             require_tensorflow()
         extra = [*(d.muons for d in setup.designs if d.muons), *(check.library if check and setup is setups[0] else ())]
-        tasks += simulation_tasks([*setup.training.train, *setup.training.test, *extra])
+        tasks += simulation_tasks([*setup.training.train, *setup.training.test, *extra], folder)
         tasks += [*_merge_tasks(setup, folder, [task.fits[0].design for task in training]), *training]
 
     warnings = list(dict.fromkeys(warning for setup in setups for warning in setup.sources.warnings))

@@ -23,6 +23,7 @@ from calograin.workflow.task import TASKS_FILE, Task
 POLL_SECONDS = 0.5
 CANCEL_SECONDS = 15
 """Snakemake cancels its jobs at once, but may then sleep for minutes before it exits."""
+LAST_LINES = 3
 FULL_DISK_BYTES = 20_000_000
 
 
@@ -42,8 +43,7 @@ def _priorities(tasks: Sequence[Task]) -> list[int]:
 
 
 def _write_steps(folder: Path, tasks: Sequence[Task], executor: str, batch: Batch) -> None:
-    # Snakemake deletes a step's outputs before it runs. The report's others stay until it has new ones.
-    outputs = [task.outputs[:1] if task.kind == "report" else task.outputs for task in tasks]
+    outputs = [task.outputs for task in tasks]
     awaited = {path for paths in outputs for path in paths}
     steps = [
         {
@@ -71,7 +71,7 @@ def _fraction_done(folder: Path, task: Task) -> float:
     return 0
 
 
-def _failure(folder: Path, tasks: Sequence[Task], snakemake_log: Path) -> UserError:
+def _failure(folder: Path, tasks: Sequence[Task], snakemake_log: Path, status: int) -> UserError:
     resume = "The same command goes on from here, with finished steps kept."
     full = "the disk is full. Free some space." if shutil.disk_usage(folder).free < FULL_DISK_BYTES else None
     killed = f"it was killed, perhaps for lack of memory or time, or did not start. See also {snakemake_log}."
@@ -83,8 +83,19 @@ def _failure(folder: Path, tasks: Sequence[Task], snakemake_log: Path) -> UserEr
                 crashed = "\nTraceback" in cause
                 cause = cause.rpartition("\n")[2] if crashed else killed
             return UserError(f"The {task.kind} step failed: {full or cause}\nIts log is {log}. {resume}")
-    causes = re.findall(r"(?:WorkflowError.*:\n|: error: )(.+)", snakemake_log.read_text(errors="replace"))
-    return UserError(f"Snakemake failed: {full or ' '.join(causes[-1:])}\nIts log is {snakemake_log}. {resume}")
+    cause = full or _snakemake_cause(snakemake_log.read_text(errors="replace"), status)
+    return UserError(f"Snakemake failed: {cause}\nIts log is {snakemake_log}. {resume}")
+
+
+def _snakemake_cause(log: str, status: int) -> str:
+    """The last error that it reports, or else how it ended and its last words."""
+    if causes := re.findall(
+        r"(?:WorkflowError.*:\n|: error: |^[\w.]+(?:Error|Exception)\b.*:\s)(.+)", log, re.MULTILINE
+    ):
+        return causes[-1]
+    ending = f"it was ended by the signal {-status}" if status < 0 else f"it exited with status {status}"
+    last_words = " ".join(log.strip().splitlines()[-LAST_LINES:])
+    return f"{ending}, after: {last_words}" if last_words else f"{ending}."
 
 
 def run_plan(
@@ -102,8 +113,10 @@ def run_plan(
         if not (tasks := plan.pending()):
             return
         _write_steps(folder, tasks, executor, plan.study.batch)
+        # A killed run may have finished files that it did not record.
         plan.folder.record(
-            path for task in plan.tasks for path in (*task.inputs, *task.outputs) if not path.is_absolute()
+            (path for task in plan.tasks for path in (*task.inputs, *task.outputs) if not path.is_absolute()),
+            forget=[path for task in tasks for path in task.outputs],
         )
         log.parent.mkdir(exist_ok=True)
         costs, done = [task.seconds(Rates()) for task in tasks], [0.0] * len(tasks)
@@ -130,4 +143,4 @@ def run_plan(
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(CANCEL_SECONDS)
         if process.returncode != 0:
-            raise _failure(folder, tasks, log)
+            raise _failure(folder, tasks, log, process.returncode)

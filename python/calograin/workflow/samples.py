@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from calograin import paths
 from calograin.files import digest
 from calograin.simulation.describe import require_library
+from calograin.simulation.inputs import inputs_digest
 from calograin.simulation.job import Job, mass_gev
 from calograin.study.schema import Spectrum, Study
+from calograin.workflow.folder import RunFolder
 
 # A job takes about a minute, so that start-up costs little, and an interruption loses little.
 GEV_PER_JOB = {False: 10_000, True: 150_000}
@@ -17,6 +19,7 @@ EVENTS_PER_JOB = (100, 20_000)
 LIBRARY_REPAID_GEV = 30_000
 """Building a library costs about as much as 15 TeV of full showers."""
 SUFFIX = ".edm4hep.root"
+ROOT_HEADER_BYTES = 100
 MUONS = 1000
 MUON_GEV = 10.0
 
@@ -31,18 +34,30 @@ class SampleFile:
     total_gev: float
     """About all events' energy, which sets the cost of later steps."""
     job: Job | None = None
+    inputs: str | None = None
+    """The digest of the user's files that the job reads."""
+
+
+class DetectorFiles(NamedTuple):
+    compact: Path
+    steering: Path | None
+    drivers: tuple[Path, ...]
 
 
 def users_file_key(path: Path) -> str:
+    """A ROOT file's header has an ID of its own, which tells apart two files of one name, size and date."""
     status = path.stat()
-    return digest(path.name, status.st_size, status.st_mtime_ns)
+    with path.open("rb") as file:
+        return digest(path.name, status.st_size, status.st_mtime_ns, file.read(ROOT_HEADER_BYTES).hex())
 
 
-def longest_beginning(sample: SampleFile) -> Path | None:
-    """The largest file that the same job has made with fewer events."""
+def longest_beginning(sample: SampleFile, folder: RunFolder) -> Path | None:
+    """The largest whole file that the same job has made with fewer events."""
     stem = sample.path.name.rpartition("-")[0]
-    found = {int(p.name[len(stem) + 1 : -len(SUFFIX)]): p for p in sample.path.parent.glob(f"{stem}-[0-9]*{SUFFIX}")}
-    return found.get(max((count for count in found if count < sample.events), default=0))
+    names = (path.name for path in (folder.path / sample.path.parent).glob(f"{stem}-[0-9]*{SUFFIX}"))
+    counts = (name.removeprefix(f"{stem}-").removesuffix(SUFFIX) for name in names)
+    fewer = sorted((int(count) for count in counts if count.isdigit() and int(count) < sample.events), reverse=True)
+    return next(filter(folder.has, (sample.path.with_name(f"{stem}-{count}{SUFFIX}") for count in fewer)), None)
 
 
 def training_range(study: Study) -> tuple[float, float]:
@@ -61,9 +76,10 @@ def mean_energy(energy: tuple[float, float], spectrum: Spectrum) -> float:
 class Simulations:
     """A study's simulated samples. Raising a number of events keeps every event that was there before."""
 
-    def __init__(self, study: Study, compact: Path, description: dict[str, Any]) -> None:
-        self._study, self._compact, self._description = study, compact, description
-        self._software = [paths.BUILD.read_text(), paths.STEERING.read_text(), description["fingerprint"]]
+    def __init__(self, study: Study, files: DetectorFiles, description: dict[str, Any]) -> None:
+        self._study, self._detector_files, self._description = study, files, description
+        self._inputs = inputs_digest(*files)
+        self._software = [paths.BUILD.read_text(), paths.STEERING.read_text(), description["fingerprint"], self._inputs]
 
     def _files(self, role: str, job: Job) -> list[SampleFile]:
         size = round(GEV_PER_JOB[job.fast] / mean_energy(job.energy, job.spectrum))
@@ -74,14 +90,16 @@ class Simulations:
             part = replace(job, events=min(size, job.events - first), first_event=first, seed=seed)
             key = f"{digest(self._software, replace(part, events=1).settings())}-{part.events}"
             gev = part.events * mean_energy(job.energy, job.spectrum)
-            files.append(SampleFile(Path(f"samples/{role}-{key}{SUFFIX}"), key, part.events, gev, part))
+            files.append(SampleFile(Path(f"samples/{role}-{key}{SUFFIX}"), key, part.events, gev, part, self._inputs))
         return files
 
     def _job(self, energy: tuple[float, float], events: int, **changes: Any) -> Job:
         detector, beam = self._study.detector, self._study.beam
         assert beam is not None
         edges = tuple(sorted(set(detector.time_edges)))
-        job = Job(self._compact, beam, energy, events, 0, physics_list=detector.physics_list, time_edges=edges)
+        compact, steering, drivers = self._detector_files
+        job = Job(compact, beam, energy, events, 0, physics_list=detector.physics_list, time_edges=edges)
+        job = replace(job, steering=steering, drivers=drivers)
         return replace(job, constants=detector.constants, fingerprint=self._description["fingerprint"], **changes)
 
     @property

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from calograin.campaign.misses import containment
 from calograin.errors import blaming
+from calograin.estimators.inputs import Part
 from calograin.estimators.placement import choose_layers
 from calograin.files import write_text
 from calograin.workflow.designs import LayerChoice
 from calograin.workflow.fits import Training
-from calograin.workflow.merging import cache_path
+from calograin.workflow.merging import cache_path, events_path
 from calograin.workflow.rates import Rates
 from calograin.workflow.task import Task
 
@@ -24,7 +26,8 @@ class Search(Task):
     @property
     def inputs(self) -> Sequence[Path]:
         candidates = self.choice.candidates
-        return [*(cache_path(sample, candidates) for sample in self.training.train), *candidates.inputs]
+        paths = [path(sample, candidates) for sample in self.training.train for path in (cache_path, events_path)]
+        return [*paths, *candidates.inputs]
 
     @property
     def outputs(self) -> Sequence[Path]:
@@ -36,6 +39,7 @@ class Search(Task):
     def run(self) -> None:
         choice = self.choice
         train, _ = self.training.hits(choice.candidates)
+        reached = Part(train, ~containment(self.training.training_events(choice.candidates)).missed)
         with blaming(f"designs.{choice.candidates.name}"):
-            layers = choose_layers(train, choice.layers, choice.count, self.training.test_energies)
+            layers = choose_layers(reached, choice.layers, choice.count, self.training.test_energies)
         write_text(choice.path, json.dumps(layers))

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from calograin.errors import UserError
+from calograin.simulation.inputs import inputs_digest
 from calograin.simulation.job import Job
 from calograin.simulation.run import simulate
+from calograin.workflow.folder import RunFolder
 from calograin.workflow.rates import Rates
 from calograin.workflow.samples import SUFFIX, SampleFile, longest_beginning
 from calograin.workflow.task import Task
@@ -39,6 +42,7 @@ class Simulate(Task):
     job: Job
     sample: SampleFile
     after: Sequence[Path] = ()
+    beginning: Path | None = None
 
     @property
     def inputs(self) -> Sequence[Path]:
@@ -58,10 +62,21 @@ class Simulate(Task):
         def progress(events: int) -> None:
             self.report_progress(events / self.job.events)
 
-        simulate(self.job, self.sample.path, progress=progress, beginning=longest_beginning(self.sample))
+        self._refuse_edits()
+        simulate(self.job, self.sample.path, progress=progress, beginning=self.beginning)
+        self._refuse_edits()
+
+    def _refuse_edits(self) -> None:
+        job = self.job
+        if inputs_digest(job.geometry, job.steering, job.drivers) != self.sample.inputs:
+            self.sample.path.unlink(missing_ok=True)
+            raise UserError(
+                f"{job.geometry.name} was edited while the study ran, or else a file, a driver or a variable of "
+                "Geant4's that the simulation reads."
+            )
 
 
-def simulation_tasks(samples: Sequence[SampleFile]) -> Iterator[Task]:
+def simulation_tasks(samples: Sequence[SampleFile], folder: RunFolder) -> Iterator[Task]:
     """For samples of one geometry."""
     library: list[Path] = []
     for sample in {sample.key: sample for sample in samples}.values():
@@ -69,4 +84,4 @@ def simulation_tasks(samples: Sequence[SampleFile]) -> Iterator[Task]:
             library = [Path(f"work/{sample.key.partition('-')[0]}{SUFFIX}")]
             yield BuildLibrary(sample.job, library[0])
         if sample.job:
-            yield Simulate(sample.job, sample, library if sample.job.fast else ())
+            yield Simulate(sample.job, sample, library if sample.job.fast else (), longest_beginning(sample, folder))

@@ -12,6 +12,7 @@ from typing import ClassVar
 from calograin.errors import UserError
 from calograin.processes import end_with_parent
 from calograin.study.schema import StepKind
+from calograin.workflow.folder import RunFolder
 from calograin.workflow.rates import Rates
 
 TASKS_FILE = Path("work/tasks.pickle")
@@ -31,6 +32,10 @@ class Task(ABC):
     @property
     @abstractmethod
     def outputs(self) -> Sequence[Path]: ...
+
+    def made(self, path: Path, folder: RunFolder) -> bool:
+        """Whether one of its outputs is there, and whole."""
+        return folder.has(path)
 
     @abstractmethod
     def seconds(self, rates: Rates) -> float:

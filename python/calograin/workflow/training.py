@@ -9,7 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from calograin.deploy.card import describe_input, make_card
+from calograin.campaign.checks import by_test_energy
+from calograin.campaign.misses import containment
+from calograin.campaign.summary import Summary
+from calograin.deploy.card import describe_beam, describe_input, make_card
 from calograin.deploy.model import Model
 from calograin.errors import blaming
 from calograin.estimators.catalogue import train_estimator
@@ -24,8 +27,6 @@ from calograin.workflow.task import Task
 
 if TYPE_CHECKING:
     from calograin.estimators.base import Estimator, History
-
-VALIDATION_EVENTS = 5000
 
 
 class Cost(NamedTuple):
@@ -55,7 +56,7 @@ def fit_seconds(fit: Fit, rates: Rates) -> float:
         (sum(s.events for s in samples), rates.merged_hits(fit.design.key, sum(s.total_gev for s in samples)))
         for samples in (fit.training.train, fit.training.test)
     )
-    share = min(1, (fit.most_events or train) / train) * (1 if fit.repeat is None else 0.5)
+    share = min(1, (fit.most_events or train) / train) * (0.5 if isinstance(fit.repeat, int) else 1)
     epochs = fit.schedule * share * (train * cost.epochs_per_event + train_hits * cost.epochs_per_hit)
     passes = (share * train + test) * cost.pass_per_event + (share * train_hits + test_hits) * cost.pass_per_hit
     return cost.fixed + epochs + passes
@@ -86,40 +87,51 @@ class Train(Task):
         training, design = self.fits[0].training, self.fits[0].design
         train_events, test_events = training.checked_events(design)
         train, test = training.hits(design)
-        common = {"truth": test_events["energy"], **self._survey(test, test_events["energy"])}
+        common = self._survey(test, test_events)
+        common["trained_on"] = np.unique(train_events["pdg"])
         for done, fit in enumerate(self.fits, 1):
             with blaming(f"{fit.estimator} on the design {design.name}"):
                 run = _run_exported if fit.repeat is None else _run_repeat
                 arrays = run(fit, train, test, train_events)
             with replacing(fit.estimates_path) as temporary:
-                np.savez(temporary, **common, **arrays)
+                np.savez(temporary, **(common | arrays))
             self.report_progress(done / len(self.fits))
 
-    def _survey(self, test: CachedSample, truth: NDArray[np.float64]) -> dict[str, Any]:
-        """Each test event's number of hits, and for the report the hits of the first at the middle energy."""
-        groups = list(self.fits[0].training.by_test_energy(truth).values())
-        ((shower, _),) = Part(test, np.arange(len(truth)) == groups[len(groups) // 2][0])
+    def _survey(self, test: CachedSample, events: Summary) -> dict[str, Any]:
+        """What all fits' files say of the test events, and for the report the hits of one at the middle energy."""
+        missed, faint = containment(events)
+        groups = list(by_test_energy(events["energy"], self.fits[0].training.test_energies).values())
+        middle = groups[len(groups) // 2]
+        ((shower, _),) = Part(test, np.arange(len(events)) == middle[~missed[middle]][0])
         counts = [sum(np.diff(hits.offsets) for hits in merged) for merged, _ in test.hits()]
         return {
+            "truth": events["energy"],
+            "tested_on": np.unique(events["pdg"]),
+            "missed": missed,
+            "faint": faint,
             "hits": np.concatenate(counts).astype(np.int32),
             "shower": np.vstack([shower.position.T, shower.energy]),
         }
 
 
-def _fit(fit: Fit, train: CachedSample, events: int) -> tuple["Estimator", "History"]:
-    sample = Part(train, fit.chosen(events))
+def _learnt_from(fit: Fit, events: Summary) -> NDArray[np.bool_]:
+    return fit.chosen(len(events)) & ~containment(events).missed
+
+
+def _fit(fit: Fit, train: CachedSample, events: Summary) -> tuple["Estimator", "History"]:
+    sample = Part(train, _learnt_from(fit, events))
     return train_estimator(fit.estimator, sample, survey(sample, len(train.readouts)), fit.schedule, fit.seed)
 
 
-def _run_repeat(fit: Fit, train: CachedSample, test: CachedSample, events: NDArray[np.void]) -> dict[str, Any]:
-    estimator, _ = _fit(fit, train, len(events))
-    unseen = ~fit.chosen(len(events))
-    unseen &= np.cumsum(unseen) % -(-unseen.sum() // VALIDATION_EVENTS) == 0
+def _run_repeat(fit: Fit, train: CachedSample, test: CachedSample, events: Summary) -> dict[str, Any]:
+    estimator, _ = _fit(fit, train, events)
+    unseen = fit.unseen(len(events)) & ~containment(events).missed
     (estimates, _), truth = estimator.estimate(Part(train, unseen))
-    return {"estimates": estimator.estimate(test)[0], "validation": np.vstack([estimates, truth])}
+    arrays = {"validation": np.vstack([estimates, truth]), "validation_events": np.flatnonzero(unseen)}
+    return arrays if fit.repeat == "validator" else arrays | {"estimates": estimator.estimate(test)[0]}
 
 
-def _run_exported(fit: Fit, train: CachedSample, test: CachedSample, events: NDArray[np.void]) -> dict[str, Any]:
+def _run_exported(fit: Fit, train: CachedSample, test: CachedSample, events: Summary) -> dict[str, Any]:
     # New test events need no new fit.
     if not fit.model_path.exists():
         with replacing(fit.model_path) as temporary:
@@ -128,11 +140,11 @@ def _run_exported(fit: Fit, train: CachedSample, test: CachedSample, events: NDA
     return {"estimates": np.hstack([model(merged, test.encodings) for merged, _ in test.hits()])}
 
 
-def _export(fit: Fit, train: CachedSample, events: NDArray[np.void]) -> bytes:
+def _export(fit: Fit, train: CachedSample, events: Summary) -> bytes:
     from calograin.deploy.export import export  # It imports TensorFlow, which only this step needs.
 
-    estimator, history = _fit(fit, train, len(events))
-    used = events[fit.chosen(len(events))]
+    estimator, history = _fit(fit, train, events)
+    used = events[_learnt_from(fit, events)]
     card = make_card(
         fit.estimator,
         fit.design.name,
@@ -145,6 +157,8 @@ def _export(fit: Fit, train: CachedSample, events: NDArray[np.void]) -> bytes:
             "schedule": fit.schedule,
             "versions": {package: version(package) for package in ("calograin", "keras", "tf2onnx")},
         },
+        beam=describe_beam(used["vertex"], used["direction"]),
+        simulated_with=fit.training.simulated_with,
     )
     card["history"] = {key: [x if np.isfinite(x) else None for x in losses] for key, losses in history.items()}
-    return export(estimator, train.readouts, card, first_events(train, 1)[0])
+    return export(estimator, train.readouts, card, first_events(Part(train, _learnt_from(fit, events)), 1)[0])

@@ -1,0 +1,1 @@
+"""Which events a study needs, and which of them it can use."""

@@ -1,0 +1,107 @@
+"""Whether a study's training and test events belong together."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calograin.campaign.copies import originals
+from calograin.campaign.misses import containment
+from calograin.campaign.summary import Summary
+from calograin.edm.events import offsets_from, owners
+from calograin.errors import UserError
+from calograin.simulation.job import PARTICLES
+
+ENERGY_TOLERANCE = 0.05
+"""A test event belongs to a test energy within this fraction of its own. Its estimate is scaled by their ratio."""
+FEWEST_TRAINING_EVENTS = 100
+FEWEST_TRAINING_ENERGIES = 10
+EITHER_CHARGE = {-11: 11, -13: 13, -211: 211}
+"""Particles that a calorimeter answers alike, so that a sample may have both."""
+
+
+class EventFacts(NamedTuple):
+    """What a report says of its events."""
+
+    tested_on: str
+    trained_on: str
+    """The particles' names."""
+    unused: int
+    """Test events near none of the test energies."""
+    missed: float
+    faint: float
+    """Shares of the test events. See Containment."""
+
+
+def particle_names(codes: Iterable[int]) -> str:
+    names = {code: name for name, code in PARTICLES.items()}
+    return " and ".join(sorted(names.get(code, f"PDG {code}") for code in set(map(int, codes))))
+
+
+def check_particles(train: Iterable[int], test: Iterable[int]) -> None:
+    """By their PDG codes. A figure is for one particle, which the training events must have. They may have others."""
+    train, test = set(train), set(test)
+    trained, tested = ({EITHER_CHARGE.get(code, code) for code in codes} for codes in (train, test))
+    if len(tested) > 1:
+        raise UserError(
+            f"The test events are of {particle_names(test)}, which no one figure describes. Make a study of each."
+        )
+    if not tested <= trained:
+        raise UserError(
+            f"The training events are of {particle_names(train)}, and the test events of {particle_names(test)}. Train "
+            "on the particle that is tested."
+        )
+
+
+def check_independent(events: Summary, counts: Sequence[int], names: Sequence[str], training_events: int) -> None:
+    """`events` are those of files with these `counts` and `names`. The training events come first."""
+    original = originals(events)
+    copies = np.flatnonzero(original < np.arange(len(events)))
+    if not len(copies):
+        return
+    flattering = copies[(original[copies] < training_events) & (copies >= training_events)]
+    shown = flattering if len(flattering) else copies
+    file = owners(offsets_from(np.array(counts)))
+    first, second = names[file[original[shown[0]]]], names[file[shown[0]]]
+    where = f"{first} has some twice" if first == second else f"{second} has some of {first}"
+    if len(flattering):
+        problem = f"{len(shown)} events are in both the training and the test files, so the results would flatter"
+    else:
+        problem = f"{len(shown)} events are copies of others, so the errors would be too small"
+    raise UserError(f"{problem}: {where}. Leave copies out, and give each simulation its own seed.")
+
+
+def check_spectrum(train: Summary, test_energies: Sequence[float]) -> None:
+    if len(train) < FEWEST_TRAINING_EVENTS:
+        raise UserError(
+            f"{len(train)} training events reach the calorimeter, and fitting needs {FEWEST_TRAINING_EVENTS}."
+        )
+    if len(np.unique(train["energy"].round(4))) < FEWEST_TRAINING_ENERGIES:
+        raise UserError(
+            "The training events have fewer than ten energies, which a fit would learn by heart. Use a spectrum."
+        )
+    low, high = train["energy"].min(), train["energy"].max()
+    if min(test_energies) < 0.9 * low or max(test_energies) > 1.1 * high:
+        raise UserError(f"The training events run from {low:.4g} to {high:.4g} GeV, and must cover test.energies.")
+
+
+def by_test_energy(truth: NDArray[np.float64], test_energies: Sequence[float]) -> dict[float, NDArray[np.intp]]:
+    """Which test events belong to each energy."""
+    nearest = np.abs(truth[:, None] / np.array(test_energies) - 1).argmin(axis=1)
+    groups = {}
+    for index, energy in enumerate(test_energies):
+        groups[energy] = np.flatnonzero((nearest == index) & (np.abs(truth / energy - 1) <= ENERGY_TOLERANCE))
+        if not len(groups[energy]):
+            raise UserError(
+                f"No test event is within {ENERGY_TOLERANCE:.0%} of {energy:g} GeV. Their total energies run from "
+                f"{truth.min():.4g} to {truth.max():.4g} GeV. Change test.energies."
+            )
+    return groups
+
+
+def check_test_events(test: Summary, test_energies: Sequence[float]) -> None:
+    missed = containment(test).missed
+    for energy, events in by_test_energy(test["energy"], test_energies).items():
+        if missed[events].all():
+            raise UserError(f"Every test event at {energy:g} GeV misses the calorimeter. Aim the beam at it.")
