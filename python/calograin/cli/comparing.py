@@ -23,12 +23,16 @@ def validate(
     group: opt.Groups = None,
     select: opt.Selections = None,
     threshold: opt.Threshold = None,
-    collection: opt.Collections = None,
+    mip: opt.Mip = None,
+    collection: opt.AllCollections = None,
     position: opt.Position = None,
     direction: opt.Direction = None,
     position_spread: opt.PositionSpread = None,
     angle_spread: opt.AngleSpread = None,
     physics_list: opt.PhysicsList = "FTFP_BERT",
+    steering: opt.Steering = None,
+    drivers: opt.Drivers = None,
+    force: opt.Force = False,
 ) -> None:
     """Simulate with our tracking and with Geant4's own, and compare the showers."""
     from calograin import units
@@ -37,28 +41,40 @@ def validate(
     from calograin.workflow.validation import validate_simulation
 
     beam = opt.beam(particle, position, direction, position_spread, angle_spread)
-    compact = opt.checked_geometry(geometry, fast)
-    job = Job(compact, beam, units.energy_range(energy), events, seed, physics_list=physics_list, fast=fast)
-    settings = opt.readout_settings(group, select, threshold=threshold)
+    compact = opt.checked_geometry(geometry, fast, drivers or ())
+    job = Job(
+        compact,
+        beam,
+        units.energy_range(energy),
+        events,
+        seed,
+        physics_list=physics_list,
+        fast=fast,
+        steering=steering,
+        drivers=tuple(drivers or ()),
+    )
+    settings = opt.readout_settings(group, select, threshold=threshold, mip=mip)
     with progress_bar("simulating") as advance:
-        comparison = validate_simulation(job, output, settings, collection or (), jobs, advance)
+        comparison = validate_simulation(job, output, settings, collection or (), jobs, advance, force)
     show_comparison(comparison, output / "comparison.html")
 
 
 def compare(
     reference: Annotated[Path, Argument(help="The sample that is trusted.")],
-    candidate: Annotated[Path, Argument(help="A sample of the same beam and geometry, from another seed.")],
+    candidate: Annotated[Path, Argument(help="A sample of the same beam and cells, from another seed.")],
     output: Annotated[Path, Option("-o", "--output", help="An HTML page.")],
     group: opt.Groups = None,
     select: opt.Selections = None,
     threshold: opt.Threshold = None,
-    collection: opt.Collections = None,
+    mip: opt.Mip = None,
+    collection: opt.AllCollections = None,
+    force: opt.Force = False,
 ) -> None:
     """Compare the showers of two samples, in fine and in merged cells."""
     from calograin.workflow.validation import compare_files
 
-    settings = opt.readout_settings(group, select, threshold=threshold)
-    show_comparison(compare_files(reference, candidate, output, settings, collection or ()), output)
+    settings = opt.readout_settings(group, select, threshold=threshold, mip=mip)
+    show_comparison(compare_files(reference, candidate, output, settings, collection or (), force), output)
 
 
 def show_comparison(comparison: "Comparison", page: Path) -> None:

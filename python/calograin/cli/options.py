@@ -38,6 +38,9 @@ PositionSpread = Annotated[str | None, Option(help="Half the side of a square ac
 AngleSpread = Annotated[str | None, Option(help="The half-angle of a cone about the direction, like 20deg.")]
 PhysicsList = Annotated[str, Option(help="One of Geant4's reference lists.")]
 
+Steering = Annotated[
+    Path | None, Option(help="The detector's ddsim steering file, for its actions, filters, field and physics.")
+]
 Drivers = Annotated[list[Path] | None, Option(help="A folder of detector drivers. Repeatable.")]
 
 Collections = Annotated[list[str] | None, Option(help="Repeatable. [default: the file's only one]")]

@@ -1,9 +1,10 @@
 """Do two samples hold the same showers?"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,9 @@ from calograin.edm.events import Events, owners
 from calograin.edm.reader import EventFile
 from calograin.errors import UserError
 from calograin.evaluation import moments
+from calograin.evaluation.comparable import event_identities, require_independent
 from calograin.evaluation.measured import Measured
+from calograin.readout.randomness import Keys
 from calograin.readout.readout import Readout, Rule, read_for
 
 Array = NDArray[np.float64]
@@ -57,6 +60,8 @@ class Comparison:
     labels: tuple[str, str]
     events: tuple[int, int]
     views: list[View]
+    differences: list[str] = field(default_factory=list)
+    """What is known to differ between the samples besides their tracking, like "geometries"."""
 
     def pulls(self) -> list[float]:
         return [pull for view in self.views for profile in view.profiles.values() for pull in profile.pulls]
@@ -83,6 +88,8 @@ class Comparison:
             moments_text = f"No difference beyond {limits} is seen, but these events are too few to rule one out."
         else:
             moments_text = f"The samples agree within {limits}."
+        if self.differences:
+            moments_text = f"The samples have different {' and '.join(self.differences)}. {moments_text}"
         if not self.pulls():
             return f"{moments_text} There are too few events to test the profiles."
         outcome = "pass" if self.p_value() >= 0.01 else "fail"
@@ -139,12 +146,35 @@ def _bins(values: Array, edges: Array) -> NDArray[np.uint8]:
     return bins
 
 
-def _read(paths: Sequence[Path], views: Sequence[Sequence[Readout]]) -> Iterator[list[_Showers]]:
+def _read(paths: Sequence[Path], views: Sequence[Sequence[Readout]]) -> Iterator[tuple[Events, list[_Showers]]]:
     for path in paths:
         with EventFile(path) as file:
             file.choose_collections([readout.collection.name for readout in views[0]])
             for events in read_for(file, list(chain(*views))):
-                yield [_Showers.of(events, readouts) for readouts in views]
+                yield events, [_Showers.of(events, readouts) for readouts in views]
+
+
+class _Binned(NamedTuple):
+    histograms: Array
+    """Shape (events, views, profiles, BINS)."""
+    identities: Keys
+
+
+def _binned(paths: Sequence[Path], views: Sequence[Sequence[Readout]], edges: list[list[Array]]) -> _Binned:
+    histograms, identities = [], []
+    for events, showers in _read(paths, views):
+        histograms.append(np.stack([each.histograms(bins) for each, bins in zip(showers, edges, strict=True)], axis=1))
+        identities.append(event_identities(events))
+    if not histograms:
+        raise UserError("The candidate sample has no events.")
+    return _Binned(np.concatenate(histograms), np.concatenate(identities))
+
+
+def _views(merged: Sequence[Readout]) -> dict[str, list[Readout]]:
+    views = {"fine": [Readout(readout.collection, Rule()) for readout in merged]}
+    if any(readout.rule.steps or not readout.rule.digitisation.does_nothing for readout in merged):
+        views["merged"] = list(merged)
+    return views
 
 
 def _figures(histograms: Array) -> dict[str, Measured]:
@@ -172,29 +202,28 @@ def _profile(edges: Array, reference: Array, candidate: Array) -> Profile:
 
 
 def compare_samples(
-    reference: Sequence[Path], candidate: Sequence[Path], merged: Sequence[Readout], labels: tuple[str, str]
+    reference: Sequence[Path],
+    candidate: Sequence[Path],
+    merged: Sequence[Readout],
+    labels: tuple[str, str],
+    candidate_merged: Sequence[Readout] = (),
 ) -> Comparison:
-    """Compare two independent samples in their own cells, and in those of `merged` if it changes anything."""
-    views = {"fine": [Readout(readout.collection, Rule()) for readout in merged]}
-    if any(str(readout.rule) != str(Rule()) for readout in merged):
-        views["merged"] = list(merged)
+    """Compare two independent samples in their own cells, and in those of `merged` if it changes anything.
+
+    `candidate_merged` has the same rules, for a candidate with a geometry of its own.
+    """
+    views = _views(merged)
     readouts = list(views.values())
+    candidate_readouts = list(_views(candidate_merged).values()) if candidate_merged else readouts
 
     # The first chunks are small, so the bins come from the largest of a few.
-    trial = [chunk for _, chunk in zip(range(3), _read(reference, readouts), strict=False)]
+    trial = [showers for _, showers in islice(_read(reference, readouts), 3)]
     if not trial:
         raise UserError("The reference sample has no events.")
     edges = [showers.edges() for showers in max(trial, key=lambda chunk: chunk[0].events)]
-    first, second = (
-        np.concatenate(
-            [np.zeros((0, len(views), len(PROFILES), BINS))]
-            + [
-                np.stack([s.histograms(e) for s, e in zip(chunk, edges, strict=True)], 1)
-                for chunk in _read(paths, readouts)
-            ]
-        )
-        for paths in (reference, candidate)
-    )
+    first, first_events = _binned(reference, readouts, edges)
+    second, second_events = _binned(candidate, candidate_readouts, edges)
+    require_independent(first_events, second_events)
     results = []
     for index, (name, view) in enumerate(views.items()):
         expected, found = _figures(first[:, index]), _figures(second[:, index])
