@@ -8,7 +8,6 @@ from podio.root_io import Reader
 path, merged = sys.argv[1:]
 
 
-
 def parameters(frame):
     return {str(key): str(frame.get_parameter(key)) for key in frame.parameters}
 

@@ -2,8 +2,8 @@
 
 import json
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -25,7 +25,6 @@ from calograin.edm.events import (
 from calograin.edm.links import LINK_PREFIX
 from calograin.edm.reader import SAMPLE_FORMAT, EventFile
 from calograin.errors import UserError
-from calograin.files import replacing
 from calograin.processes import child, native_program, require_libraries
 
 Column = tuple[Offsets, NDArray[Any]]
@@ -39,23 +38,6 @@ _STRUCTS = {
     "Cluster": CLUSTER,
     "ReconstructedParticle": RECONSTRUCTED_PARTICLE,
 }
-
-
-@contextmanager
-def new_event_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """Like `replacing`, but it replaces only a file that calograin wrote."""
-    with replacing(path, inputs) as temporary:
-        if path.exists() and path.stat().st_size > 0 and not _is_ours(path):
-            raise UserError(
-                f"{path} exists, and is not a whole file of calograin's. Remove it, or choose another name."
-            )
-        yield temporary
-
-
-def _is_ours(path: Path) -> bool:
-    with suppress(UserError), EventFile(path) as file:
-        return bool(file.provenance)
-    return False
 
 
 def truth_columns(events: Events) -> dict[str, Column]:
