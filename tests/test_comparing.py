@@ -15,7 +15,8 @@ from calograin.readout.files import merge_file
 from calograin.readout.readout import Collection, Readout, Rule
 from calograin.study.design import ReadoutSettings
 from calograin.workflow.validation import compare_files
-from helpers import calograin, make_events, succeed
+from helpers import make_events, succeed
+from in_process import printed_by
 
 EVENTS = 60
 MADE = {
@@ -79,7 +80,7 @@ def test_a_sample_that_repeats_its_own_events_is_refused(reference, tmp_path):
     twice = hadd(tmp_path / "twice.root", part, part)
     with pytest.raises(UserError, match="candidate repeats 60 of its events"):
         compare(reference, twice)
-    assert "60 events are copies of others" in calograin("inspect", twice)
+    assert "60 events are copies of others" in printed_by("inspect", twice)
 
 
 def test_independent_samples_pass_and_known_differences_are_named(tmp_path):
@@ -120,7 +121,7 @@ def test_a_joined_file_has_the_provenance_of_all_its_parts(reference, tmp_path):
         tmp_path / "joined.root", reference, sample(tmp_path / "2.root", 2, time_edges_ns=[10], kind="library")
     )
     merge_file(joined, tmp_path / "merged.root", Rule())
-    printed = calograin("inspect", tmp_path / "merged.root")
+    printed = printed_by("inspect", tmp_path / "merged.root")
     assert "with a sub-shower library: stack.xml, FTFP_BERT, seeds 1, 2" in printed
     assert "copies" not in printed
     with EventFile(joined) as file, pytest.raises(UserError, match="time edges: 10 ns"):

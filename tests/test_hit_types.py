@@ -12,21 +12,22 @@ from calograin.readout.digitise import within_window
 from calograin.readout.files import merge_file
 from calograin.readout.readout import Rule
 from calograin.report.shower import draw_event
-from helpers import DATA, calograin, read_hits, write_hits
+from helpers import DATA, read_hits, write_hits
+from in_process import printed_by
 
 EIC = DATA / "eic.root"
 TWO_HITS = Hits(np.array([0, 2]), np.uint64([1, 2]), np.float32([1, 2]), np.zeros((2, 3), np.float32))
 
 
 def test_inspect_reads_the_eics_hits_and_explains_the_others():
-    printed = calograin("inspect", EIC)
+    printed = printed_by("inspect", EIC)
     assert "RecHits: CalorimeterHit, 3 hits, 1.75 GeV" in printed
     assert "RawHits cannot be read: its raw hits have ADC counts" in printed
     assert "Pulses cannot be read: its type crystals::Pulse" in printed
 
 
 def test_the_eics_hits_are_merged_and_drawn(tmp_path):
-    printed = calograin("merge", EIC, "-o", tmp_path / "out.root", "--encoding", "layer:8", "--group", "layer=2")
+    printed = printed_by("merge", EIC, "-o", tmp_path / "out.root", "--encoding", "layer:8", "--group", "layer=2")
     assert "2 layers with hits" in printed
     hits = read_hits(tmp_path / "out.root")
     assert (hits.energy.tolist(), hits.position.tolist()) == ([0.5, 1.25], [[0, 0, 10], [4, 1, 10]])

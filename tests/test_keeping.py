@@ -20,7 +20,8 @@ from calograin.readout.digitise import Digitisation
 from calograin.readout.files import merge_file
 from calograin.readout.readout import Rule
 from calograin.readout.steps import Group, Select
-from helpers import DATA, as_table, calograin, read_hits, succeed
+from helpers import DATA, as_table, read_hits, succeed
+from in_process import printed_by
 
 GAMMA = DATA / "gamma.edm4hep.root"
 STEPS = (Select("layer", 2, 19), Group("x", 4), Group("y", 4))
@@ -145,7 +146,7 @@ def test_late_hits_and_dead_cells_have_no_links(tmp_path):
 def test_our_own_sample_keeps_its_geometry_under_an_odd_name(tmp_path):
     source, output = DATA / "format-1/sample.edm4hep.root", tmp_path / "run$HOME ?#" / "a$H#b.root"
     flags = ["--group", "x=5", "--noise", "10keV", "--threshold", "45keV"]
-    calograin("merge", source, "-o", output, *flags, "--keep")
+    printed_by("merge", source, "-o", output, *flags, "--keep")
     (plain := tmp_path / "plain.root").write_bytes(output.read_bytes())  # uproot reads # in its own way too.
     check_kept(source, plain)
     with EventFile(source) as before, EventFile(output) as after:

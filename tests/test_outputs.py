@@ -16,7 +16,8 @@ from calograin.simulation.run import simulate
 from calograin.study.design import ReadoutSettings
 from calograin.study.schema import Beam
 from calograin.workflow.validation import compare_files, validate_simulation
-from helpers import DATA, calograin, refusal
+from helpers import DATA
+from in_process import printed_by
 
 SAMPLE = DATA / "format-1/sample.edm4hep.root"
 MODEL = DATA / "format-1/model.onnx"
@@ -104,6 +105,7 @@ def test_force_replaces_neither_an_input_nor_a_pipe(tmp_path):
 
 def test_the_flag(tmp_path):
     output = shutil.copy(SAMPLE, tmp_path / "sample.root")
-    assert "was made by 'calograin simulate'" in refusal("merge", SAMPLE, "-o", output)
-    calograin("merge", SAMPLE, "-o", output, "--force")
+    with pytest.raises(UserError, match="was made by 'calograin simulate'"):
+        printed_by("merge", SAMPLE, "-o", output)
+    printed_by("merge", SAMPLE, "-o", output, "--force")
     assert made_by(output) == "merge"
