@@ -1,7 +1,12 @@
+import json
 import shutil
 from importlib.util import find_spec
 
 import pytest
+from calograin.errors import UserError
+from calograin.study.schema import Batch
+from calograin.workflow.executors import resources, snakemake_command, submission_policy
+from calograin.workflow.task import Task
 from conftest import TINY_STUDY
 from helpers import calograin, execute, refusal, results
 
@@ -33,3 +38,36 @@ def test_a_path_that_htcondor_would_break_up_is_refused(tiny_run, tmp_path):
 def test_a_missing_executor_says_what_to_install(tmp_path):
     assert "pip install snakemake-executor-plugin-lsf" in refusal("run", "siw-quick", "--executor", "lsf", cwd=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+class TenMinutes(Task):
+    kind, outputs, run = "simulate", (), None
+
+    def seconds(self, rates):
+        return 600
+
+
+def test_htcondor_is_asked_for_time_and_does_not_wait_for_held_jobs():
+    limits = resources(TenMinutes(), "htcondor", Batch())["limits"]
+    assert limits["classad_MaxRuntime"] == limits["classad_RequestRuntime"] == (30 + 10 * 10) * 60
+    stated = resources(TenMinutes(), "htcondor", Batch(resources={"simulate": {"runtime": 5}}))["limits"]
+    assert stated["allowed_execute_duration"] == 300
+    with pytest.raises(UserError, match="whole number"):
+        resources(TenMinutes(), "htcondor", Batch(resources={"all": {"runtime": "2h"}}))
+    assert "--htcondor-held-timeout 0" in " ".join(submission_policy("htcondor", Batch()))
+
+
+def test_only_a_local_run_lifts_the_limit_on_submissions(tmp_path):
+    """The steps have no tasks, and so fail at once."""
+    step = {"kind": "merge", "inputs": [], "log": "log", "priority": 0, "limits": {}, "others": {}}
+    steps = [step | {"outputs": [name]} for name in "ab"] + [step | {"inputs": ["a", "b"], "outputs": ["c"]}]
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work/steps.json").write_text(json.dumps(steps))
+    local = [*snakemake_command(2, "local", Batch(), tmp_path), "--keep-going", "--max-jobs-per-timespan", "1/2s"]
+    as_on_a_pool = [word for word in local if word not in ("--config", "local=True")]
+
+    limited = execute(*as_on_a_pool, cwd=tmp_path, timeout=300).stderr
+    assert "Execute 2 jobs" not in limited
+    assert limited.count("Execute 1 jobs") == 2
+    assert "Execute 2 jobs" in execute(*local, cwd=tmp_path).stderr
+    assert "--max-jobs-per-timespan" in submission_policy("slurm", Batch())

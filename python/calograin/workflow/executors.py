@@ -28,6 +28,16 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def submission_policy(executor: str, batch: Batch) -> list[str]:
+    """How fast jobs are submitted, and when they are retried."""
+    options = ["--retries", str(batch.retries), "--latency-wait", "60", "--keep-going"]
+    options += ["--max-jobs-per-timespan", SUBMISSION_RATE]
+    if executor == "htcondor":
+        # A job that exceeds its memory or time is held, not ended. The plugin would wait four hours before a retry.
+        options += ["--htcondor-held-timeout", "0"]
+    return options
+
+
 def _batch_options(executor: str, batch: Batch, folder: Path) -> list[str]:
     for path in (folder.resolve(), PACKAGE, Path(sys.executable)):
         if executor == "htcondor" and shlex.quote(str(path)) != str(path):
@@ -42,11 +52,7 @@ def _batch_options(executor: str, batch: Batch, folder: Path) -> list[str]:
         )
     if (program := SUBMIT_PROGRAMS.get(executor)) and not shutil.which(program):
         raise UserError(f"{program} was not found. Run this on a machine that can submit {executor} jobs.")
-    options = ["--executor", executor, "--retries", str(batch.retries), "--latency-wait", "60", "--keep-going"]
-    options += ["--max-jobs-per-timespan", SUBMISSION_RATE]
-    if executor == "htcondor":
-        # A job that exceeds its memory or time is held, not ended. The plugin would wait four hours before a retry.
-        options += ["--htcondor-held-timeout", "0"]
+    options = ["--executor", executor, *submission_policy(executor, batch)]
     # On a cluster without accounting, the plugin would wait for sacct for ever.
     if executor == "slurm" and shutil.which("sacct") and subprocess.run(["sacct"], capture_output=True).returncode:
         options += ["--slurm-status-command", "squeue"]
