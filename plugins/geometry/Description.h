@@ -9,7 +9,7 @@
 namespace calograin {
 
 /// What merging needs to know about each calorimeter: its encoding, its grid, and where its sensors are. It is stored
-/// in every sample, and read by calograin.edm.geometry, which documents the keys.
+/// in every sample, and read by calograin.edm.geometry.
 nlohmann::json describe(dd4hep::Detector& description);
 
 /// A hash of the geometry as built: volumes, materials, readouts, constants and field. Comments and the layout of the

@@ -17,10 +17,26 @@ namespace {
 
   constexpr std::size_t maxSlabs = 100'000;
 
+  /// The names of a volume's region, limit set and colours. Any may be empty.
+  struct Attributes {
+    std::string region, limits, vis;
+
+    /// An element's own, or else those of the element around it. Geant4 would not hand limits down by itself.
+    static Attributes of(xml_comp_t element, const Attributes& outer) {
+      const auto either = [](const std::string& own, const std::string& other) { return own.empty() ? other : own; };
+      return {either(element.regionStr(), outer.region), either(element.limitsStr(), outer.limits), element.visStr()};
+    }
+
+    void applyTo(Volume volume, const Detector& description) const {
+      volume.setAttributes(description, region, limits, vis);
+    }
+  };
+
   struct Slice {
     Material material;
     double thickness;
     bool sensitive;
+    Attributes attributes;
   };
 
   /// The readout's cell-ID fields. DD4hep silently truncates a volume ID that overflows, so we check each value.
@@ -64,7 +80,8 @@ namespace {
     return static_cast<int>(std::lround(count));
   }
 
-  std::vector<Slice> readSlices(Detector& description, const std::string& detector, xml_comp_t layer) {
+  std::vector<Slice> readSlices(Detector& description, const std::string& detector, xml_comp_t layer,
+                                const Attributes& ofLayer) {
     std::vector<Slice> slices;
     for (xml_coll_t element(layer, _U(slice)); element; ++element) {
       const xml_comp_t slice = element;
@@ -81,7 +98,8 @@ namespace {
                "<constant name=\"BirksConstant\" value=\"0.07943*mm/MeV\"/> to the material (0 for no saturation).",
                material.name());
       }
-      slices.insert(slices.end(), repeatCount(detector, slice), {material, slice.thickness(), slice.isSensitive()});
+      const Slice each{material, slice.thickness(), slice.isSensitive(), Attributes::of(slice, ofLayer)};
+      slices.insert(slices.end(), repeatCount(detector, slice), each);
     }
     if (slices.empty()) {
       except(detector, "A <layer> has no <slice>.");
@@ -138,9 +156,11 @@ namespace {
     std::vector<Layer> layers;
     const double front = dimensions.zmin();
     double z = front;
+    const Attributes ofStack = Attributes::of(element, {});
     for (xml_coll_t section(config, _U(layer)); section; ++section) {
       layout->periodic = layers.empty();
-      const std::vector<Slice> slices = readSlices(description, name, section);
+      const Attributes ofLayer = Attributes::of(section, ofStack);
+      const std::vector<Slice> slices = readSlices(description, name, section, ofLayer);
       const int repeat = repeatCount(name, section);
       if (layout->slabs.size() + slices.size() * repeat > maxSlabs) {
         except(name, "The stack has more than %zu slices in all, which is the limit.", maxSlabs);
@@ -151,6 +171,7 @@ namespace {
       }
       const std::string layerName = name + "_layer" + std::to_string(layers.size());
       const Volume layer(layerName, Box(halfX, halfY, thickness / 2), description.air());
+      ofLayer.applyTo(layer, description);
       const bool numbered = fields.has("slice") || std::ranges::count(slices, true, &Slice::sensitive) > 1;
 
       std::vector<std::uint64_t> sliceBits;
@@ -159,6 +180,7 @@ namespace {
       for (const Slice& slice : slices) {
         Volume volume(layerName + "_slice" + std::to_string(sliceBits.size()), Box(halfX, halfY, slice.thickness / 2),
                       slice.material);
+        slice.attributes.applyTo(volume, description);
         PlacedVolume placed = layer.placeVolume(volume, Position(0, 0, offset + slice.thickness / 2));
         offset += slice.thickness;
         sliceBits.push_back(slice.sensitive && numbered ? fields.encode("slice", sensors) : 0);
@@ -190,6 +212,7 @@ namespace {
     DetElement detector(name, config.id());
     const double centre = (front + z) / 2;
     const Volume envelope(name, Box(halfX, halfY, (z - front) / 2), description.air());
+    ofStack.applyTo(envelope, description);
     for (int index = 0; const Layer& layer : layers) {
       PlacedVolume placed = envelope.placeVolume(layer.volume, Position(0, 0, layer.centre - centre));
       placed.addPhysVolID("layer", index);

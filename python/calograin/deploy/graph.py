@@ -5,15 +5,17 @@ The graph holds CellMap's and Channels' tables, and knows nothing of the steps t
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from calograin.estimators.inputs import Roles
 from calograin.readout.cellmap import OVERFLOW, Table
-from calograin.readout.channels import Channels
+from calograin.readout.coverage import SMALLEST_SHIFT_MM
+from calograin.readout.lookup import CentreTables
 from calograin.readout.readout import Readout
 
 Value = str
@@ -74,25 +76,57 @@ def _key(op: Builder, readout: Readout, fields: dict[str, Value], zero: Value) -
     return key
 
 
-def _centres(op: Builder, readout: Readout, channels: Channels, fields: dict[str, Value], zero: Value) -> Value:
-    axes = [field.name for field in channels.grid_fields]
+def _look_up(op: Builder, key: Value, keys: NDArray[np.uint64], missing: int) -> Value:
+    """The place of each key in `keys`."""
+    encoder = {"keys_int64s": keys.view(np.int64).tolist(), "values_int64s": list(range(len(keys)))}
+    return op("LabelEncoder", key, domain="ai.onnx.ml", default_int64=missing, **encoder)
+
+
+def _centres(op: Builder, readout: Readout, tables: CentreTables, fields: dict[str, Value], zero: Value) -> Value:
+    """The formula of CentreTables."""
+    axes = [field.name for field in tables.grid_fields]
     key = _key(op, readout, {name: value for name, value in fields.items() if name not in axes}, zero)
-    ids = channels.sensor_ids.view(np.int64).tolist()
-    encoder = {"keys_int64s": ids, "values_int64s": list(range(len(ids))), "default_int64": BEYOND}
-    sensor = op("LabelEncoder", key, domain="ai.onnx.ml", **encoder)
-    position = op("Gather", channels.frames[:, 0], sensor)
-    size = channels.local_centres.shape[2]
-    for axis, name in enumerate(axes):
-        index = op.within(op("Sub", fields[name], channels.lowest[axis]), size)
-        index = op("Add", index, op("Gather", channels.zones * size, sensor))
-        local = op("Unsqueeze", op("Gather", channels.local_centres[:, axis].ravel(), index), [1])
-        position = op("Add", position, op("Mul", local, op("Gather", channels.frames[:, axis + 1], sensor)))
+    sensor = _look_up(op, key, tables.sensor_ids, BEYOND)
+    position = op("Gather", tables.frames[:, 0], sensor)
+    row = op("Gather", tables.patterns * tables.size, sensor)
+    indices = [op.within(op("Sub", fields[name], tables.lowest[axis]), tables.size) for axis, name in enumerate(axes)]
+    for axis, index in enumerate(indices):
+        local = op("Unsqueeze", op("Gather", tables.local_centres[:, axis].ravel(), op("Add", row, index)), [1])
+        position = op("Add", position, op("Mul", local, op("Gather", tables.frames[:, axis + 1], sensor)))
+    if not len(tables.cut_keys):
+        return position
+
+    key = op("Add", row, indices[0])
+    for index in indices[1:]:
+        key = op("Add", op("Mul", key, tables.size), index)
+    # A last row of zeros serves the cells that are whole.
+    cut = _look_up(op, key, tables.cut_keys, len(tables.cut_keys))
+    for along, shifts in enumerate(np.pad(tables.cut_shifts, ((0, 1), (0, 0))).T):
+        if np.abs(shifts).max() > SMALLEST_SHIFT_MM / 10:
+            shift = op("Unsqueeze", op("Gather", shifts, cut), [1])
+            position = op("Add", position, op("Mul", shift, op("Gather", tables.bases[:, along], sensor)))
     return position
 
 
-def _merge(readout: Readout, energy: Value, position: Value, columns: Value) -> onnx.GraphProto:
-    op, cell_map = Builder(), readout.cell_map
-    fields = {name: op("Gather", columns, index, axis=1) for index, name in enumerate(cell_map.encoding.names)}
+def _fields(op: Builder, readout: Readout, columns: Value) -> dict[str, Value]:
+    return {name: op("Gather", columns, index, axis=1) for index, name in enumerate(readout.cell_map.encoding.names)}
+
+
+class MergedCells(NamedTuple):
+    energy: Value
+    position: Value
+    fields: Value
+    cell_id: Value
+    """As signed numbers."""
+    read: Value
+    """For each fine hit, whether it is read."""
+    target: Value
+    """For each fine hit that is read, the index of its merged hit."""
+
+
+def merge_cells(op: Builder, readout: Readout, energy: Value, position: Value, columns: Value) -> MergedCells:
+    """Merge fine hits, which come as `hit_inputs` declares them. No threshold is applied."""
+    cell_map, fields = readout.cell_map, _fields(op, readout, columns)
     zero = op("Expand", 0, op("Shape", energy))
     zone, read = zero, op("Equal", zero, 0)
     for number, table in enumerate(cell_map.tables):
@@ -110,7 +144,7 @@ def _merge(readout: Readout, energy: Value, position: Value, columns: Value) -> 
     fields = {name: op("Gather", op("Compress", value, read, axis=0), first) for name, value in fields.items()}
     energy = op("Cast", op("Compress", energy, read, axis=0), to=TensorProto.DOUBLE)
     if readout.channels:
-        position = _centres(op, readout, readout.channels, fields, op("Mul", cells, 0))
+        position = _centres(op, readout, readout.channels.tables, fields, op("Mul", cells, 0))
     else:
         weights = op("Add", op("Abs", energy), 1e-30)
         points = op("Cast", op("Compress", position, read, axis=0), to=TensorProto.DOUBLE)
@@ -118,13 +152,34 @@ def _merge(readout: Readout, energy: Value, position: Value, columns: Value) -> 
         means = [op("Div", moment, op.sum_by(weights, cell, cells)) for moment in moments]
         position = op("Cast", op.columns(means), to=TensorProto.FLOAT)
     sums = op("Cast", op.sum_by(energy, cell, cells), to=TensorProto.FLOAT)
-    return op.graph(
-        [
-            (sums, TensorProto.FLOAT),
-            (position, TensorProto.FLOAT),
-            (op.columns(list(fields.values())), TensorProto.INT64),
-        ]
-    )
+    return MergedCells(sums, position, op.columns(list(fields.values())), cells, read, cell)
+
+
+def _branch(readout: Readout, merged: bool, energy: Value, position: Value, columns: Value) -> onnx.GraphProto:
+    """Hits that are merged already get their cells' centres too, since whoever merged them may not have known those."""
+    op = Builder()
+    if not merged:
+        energy, position, columns, *_ = merge_cells(op, readout, energy, position, columns)
+    elif readout.channels:
+        zero = op("Expand", 0, op("Shape", energy))
+        position = _centres(op, readout, readout.channels.tables, _fields(op, readout, columns), zero)
+    return op.graph([(energy, TensorProto.FLOAT), (position, TensorProto.FLOAT), (columns, TensorProto.INT64)])
+
+
+def hit_inputs(readout: Readout, number: int) -> list[onnx.ValueInfoProto]:
+    """The energies, positions and cell-ID fields of one collection's hits."""
+    hits, fields = f"hits_{number}", len(readout.cell_map.encoding.names)
+    return [
+        helper.make_tensor_value_info(f"energy_{number}", TensorProto.FLOAT, [hits]),
+        helper.make_tensor_value_info(f"position_{number}", TensorProto.FLOAT, [hits, 3]),
+        helper.make_tensor_value_info(f"fields_{number}", TensorProto.INT64, [hits, fields]),
+    ]
+
+
+def above_threshold(op: Builder, readout: Readout, energy: Value) -> Value | None:
+    """Which merged hits are kept, if the design has a threshold."""
+    threshold = readout.rule.digitisation.threshold
+    return None if threshold is None else op("Greater", energy, np.float32(threshold))
 
 
 def with_merging(estimator: onnx.ModelProto, readouts: Sequence[Readout], roles: Sequence[Roles]) -> onnx.ModelProto:
@@ -134,25 +189,17 @@ def with_merging(estimator: onnx.ModelProto, readouts: Sequence[Readout], roles:
     parts = []
     for number, (readout, names) in enumerate(zip(readouts, roles, strict=True)):
         known = readout.cell_map.encoding.names
-        kinds = {
-            f"energy_{number}": (TensorProto.FLOAT, []),
-            f"position_{number}": (TensorProto.FLOAT, [3]),
-            f"fields_{number}": (TensorProto.INT64, [len(known)]),
-        }
-        inputs += [
-            helper.make_tensor_value_info(n, kind, [f"hits_{number}", *rest]) for n, (kind, rest) in kinds.items()
-        ]
-        branches = {
-            "then_branch": Builder().graph([(name, kind) for name, (kind, _) in kinds.items()]),
-            "else_branch": _merge(readout, *kinds),
-        }
+        declared = hit_inputs(readout, number)
+        inputs += declared
+        given = [each.name for each in declared]
+        branches = {"then_branch": _branch(readout, True, *given), "else_branch": _branch(readout, False, *given)}
         energy, position, fields = op.several("If", 3, op("Gather", "merged", number), **branches)
 
         zero = op("Expand", 0, op("Shape", energy))
         cell = [op("Add", zero, number), *(op("Gather", fields, known.index(n), axis=1) if n else zero for n in names)]
         columns = [energy, position, op("Cast", op.columns(cell), to=TensorProto.INT32)]
-        if (threshold := readout.rule.digitisation.threshold) is not None:
-            columns = [op("Compress", each, op("Greater", energy, np.float32(threshold)), axis=0) for each in columns]
+        if kept := above_threshold(op, readout, energy):
+            columns = [op("Compress", each, kept, axis=0) for each in columns]
         parts.append(columns)
     for name, pieces in zip(("energy", "position", "cell"), zip(*parts, strict=True), strict=True):
         op.nodes.append(helper.make_node("Concat", pieces, [name], axis=0))

@@ -84,7 +84,7 @@ class Encoding:
         return name in self.names
 
     def __getitem__(self, name: str) -> Field:
-        # DD4hep lets a name repeat, as SiD's BeamCal does. It writes volume IDs to the first, and leaves the rest empty.
+        # DD4hep lets a name repeat, as SiD's BeamCal does. It writes volume IDs to the first alone.
         for field in self.fields:
             if field.name == name:
                 return field

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from calograin.edm.encoding import Encoding, Field
 from calograin.errors import UserError
-from calograin.readout.steps import Step, Values, condition
+from calograin.readout.steps import Mask, Step, Values, condition
 
 UNREAD = np.iinfo(np.int32).min
 OVERFLOW = UNREAD + 1
@@ -105,6 +105,19 @@ class CellMap:
         if not self.tables:
             return np.zeros(len(cell_ids), np.int64)
         return self.zones.take(self.tables[0].field.decode(cell_ids) - self.tables[0].first, mode="clip")
+
+    def apply(self, cell_ids: NDArray[np.uint64], skip: int = 0) -> tuple[NDArray[np.uint64], Mask]:
+        """The merged IDs, and which are read. Fields within the bits `skip` are left alone. For hits, use a Merger."""
+        merged, read = cell_ids.copy(), np.ones(len(cell_ids), bool)
+        zones = self.zone_of(cell_ids)
+        for table in self.tables:
+            if not table.field.mask & skip:
+                values = table.lookup(table.field.decode(cell_ids), zones)
+                if (overflows := read & (values == OVERFLOW)).any():
+                    raise self.explain_overflow(int(cell_ids[np.argmax(overflows)]))
+                read &= values != UNREAD
+                merged = (merged & ~np.uint64(table.field.mask)) | table.field.encode(values)
+        return merged, read
 
     def explain_overflow(self, cell_id: int) -> UserError:
         cell = np.array([cell_id], np.uint64)

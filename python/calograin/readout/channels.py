@@ -1,11 +1,11 @@
 """The merged cells of a known geometry: where they are, how many there are, and what they take to build."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,18 +13,20 @@ from calograin.edm.events import offsets_from
 from calograin.edm.geometry import Absorber, Calorimeter
 from calograin.errors import UserError
 from calograin.readout.cellmap import OVERFLOW, UNREAD, CellMap
+from calograin.readout.coverage import Floats, Line, columns_of
+from calograin.readout.lookup import CentreTables
+from calograin.readout.patterns import Member, Pattern
 from calograin.readout.steps import Values
-
-_HASH = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
 class Size:
-    """What a design takes to build. Counts and areas are of bounding boxes, and so too high, unless `exact`."""
+    """What a design takes to build."""
 
     channels: int
     sensor_area_m2: float
     exact: bool
+    """False where the description is too old to say which cells exist, so that the figures are upper limits."""
     depth_mm: float | None = None
     depth_x0: float | None = None
     depth_lambda: float | None = None
@@ -35,16 +37,26 @@ class Size:
 
     @classmethod
     def total(cls, parts: Sequence["Size"]) -> "Size":
-        """Of several collections. They may lie side by side or in a row, so their depths have no sum."""
-        if len(parts) == 1:
-            return parts[0]
-        absorbers = tuple(each for part in parts for each in part.absorbers or ())
-        return cls(
+        """Of several collections. They may lie side by side or in a row, so only parts of one stack have a depth."""
+        sums = cls(
             sum(part.channels for part in parts),
             sum(part.sensor_area_m2 for part in parts),
             all(part.exact for part in parts),
-            absorbers=absorbers if all(part.absorbers for part in parts) else None,
             layers=sum(part.layers or 0 for part in parts) if all(part.layers for part in parts) else None,
+        )
+        if len(parts) == 1 or not all(part.absorbers for part in parts):
+            return parts[0] if len(parts) == 1 else sums
+        # Collections that split a stack between them list the same plates, which count once.
+        listed = [each for part in parts for each in part.absorbers or ()]
+        absorbers = (
+            *dict.fromkeys(each for each in listed if each.stack),
+            *(each for each in listed if not each.stack),
+        )
+        deepest = max(parts, key=lambda part: part.depth_mm or 0)
+        if absorbers != deepest.absorbers:
+            return replace(sums, absorbers=absorbers)
+        return replace(
+            deepest, channels=sums.channels, sensor_area_m2=sums.sensor_area_m2, exact=sums.exact, layers=sums.layers
         )
 
     @property
@@ -60,194 +72,235 @@ class Size:
         return text
 
 
-@numba.njit(cache=True, nogil=True)
-def _locate(cell_id: Any, mask: Any, keys: Any, slots: Any, frames: Any, zones: Any, axes: Any, centres: Any) -> Any:
-    position = np.empty((len(cell_id), 3), np.float32)
-    last = np.uint64(len(slots) - 1)
-    for hit in range(len(cell_id)):
-        cell = cell_id[hit]
-        key = cell & mask
-        slot = ((key * _HASH) >> np.uint64(40)) & last
-        while slots[slot] >= 0 and keys[slots[slot]] != key:
-            slot = (slot + np.uint64(1)) & last
-        if slots[slot] < 0:
-            return position[:hit]
-        sensor = np.uint64(slots[slot])
-        x, y, z = frames[sensor, 0, 0], frames[sensor, 0, 1], frames[sensor, 0, 2]
-        for axis in range(len(axes)):
-            index = ((cell >> axes[axis, 0]) - axes[axis, 2]) & axes[axis, 1]
-            if index >= centres.shape[2]:
-                return position[:hit]
-            local = centres[zones[sensor], axis, index]
-            x += local * frames[sensor, axis + 1, 0]
-            y += local * frames[sensor, axis + 1, 1]
-            z += local * frames[sensor, axis + 1, 2]
-        position[hit, 0], position[hit, 1], position[hit, 2] = x, y, z
-    return position
+class _Numbering(NamedTuple):
+    """The tables that take a channel's number to its cell. Those of all patterns stand one after the other."""
+
+    first_channels: Values
+    """Of each sensor, and then the number of channels."""
+    first_ranks: Values
+    """Of each pattern: how many cells the patterns before it have."""
+    run_ranks: Values
+    run_starts: Values
+    indices: list[Values]
+    """For each axis, the merged indices."""
+    first_indices: list[Values]
 
 
 class Channels:
     """A merged sensor is a set of summed sensors. Along each grid axis, a merged cell is a run of fine ones.
 
-    A cell's centre is frames[sensor, 0] + Σ local_centres[zones[sensor], axis, index - lowest[axis]] * frames[sensor,
-    axis + 1], where the sensor is its place in sensor_ids.
+    A merged cell exists where it holds some of a sensor, and its centre is the centroid of what it holds.
     """
 
     def __init__(self, calorimeter: Calorimeter, cell_map: CellMap) -> None:
         self._calorimeter, self._map = calorimeter, cell_map
         self.grid_fields = [cell_map.encoding[axis.field] for axis in calorimeter.grid]
-        self._sensor_mask = np.uint64(2**64 - 1 - sum(field.mask for field in self.grid_fields))
         self._merge_sensors()
-        self._merge_axes()
+        self._fine = [calorimeter.cell_range(axis) for axis in range(len(calorimeter.grid))]
+        self._merged = [self._merge_axis(axis) for axis in range(len(calorimeter.grid))]
+        self._find_patterns()
+        if not self.count:
+            raise UserError("The selection reads none of the calorimeter's cells. Widen it.")
 
     def _merge_sensors(self) -> None:
-        geometry = self._calorimeter
-        merged, read = geometry.ids.copy(), np.ones(len(geometry.ids), bool)
-        zones = self._map.zone_of(geometry.ids)
-        if self._map.zones.any() and self._map.tables[0].field.mask & ~int(self._sensor_mask):
+        geometry, grid_bits = self._calorimeter, sum(field.mask for field in self.grid_fields)
+        if self._map.zones.any() and self._map.tables[0].field.mask & grid_bits:
             raise UserError("Zones must be ranges of a field that numbers sensors, such as the layer.")
-        for table in self._map.tables:
-            if table.field.mask & int(self._sensor_mask):
-                values = table.lookup(table.field.decode(geometry.ids), zones)
-                if (read & (values == OVERFLOW)).any():
-                    raise self._map.explain_overflow(int(geometry.ids[np.argmax(read & (values == OVERFLOW))]))
-                read &= values != UNREAD
-                merged = (merged & ~np.uint64(table.field.mask)) | table.field.encode(values)
+        merged, read = self._map.apply(geometry.ids, skip=grid_bits)
+        read &= geometry.in_collection()
         if not read.any():
             raise UserError("The selection reads none of the calorimeter's sensors. Widen it.")
         self._read = np.flatnonzero(read)
-        self.sensor_ids, first, owner = np.unique(merged[read], return_index=True, return_inverse=True)
-        self._owners, self.zones = owner, zones[read][first]
+        self.sensor_ids, first, self._owners = np.unique(merged[read], return_index=True, return_inverse=True)
+        self._zones = self._map.zone_of(geometry.ids)[read][first]
 
-        frames = np.concatenate([geometry.origins[:, None], geometry.axes], axis=1)[read]
-        sums = np.zeros((len(first), *frames.shape[1:]))
-        np.add.at(sums, owner, frames)
-        self.frames = (sums / np.bincount(owner)[:, None, None]).astype(np.float32)
-        self._extents = geometry.extents[read][first]
-        np.minimum.at(self._extents[..., 0], owner, geometry.extents[read][..., 0])
-        np.maximum.at(self._extents[..., 1], owner, geometry.extents[read][..., 1])
+        self._fine_frames = np.concatenate([(geometry.origins + geometry.middles)[:, None], geometry.axes], axis=1)[
+            read
+        ]
+        sums = np.zeros((len(first), *self._fine_frames.shape[1:]))
+        np.add.at(sums, self._owners, self._fine_frames)
+        self.frames: Floats = sums / np.bincount(self._owners)[:, None, None]
+        """Shape (merged sensors, 1 + grid axes, 3): the mean origin and axes."""
+        u, v = self._fine_frames[first, 1], self._fine_frames[first, 2]
+        self._bases = np.stack([u, v, np.cross(u, v)], axis=1)
 
-        self._slots = np.full(1 << (8 * len(first)).bit_length(), -1, np.int32)
-        for sensor, slot in enumerate(((self.sensor_ids * _HASH) >> np.uint64(40)).tolist()):
-            while self._slots[slot % len(self._slots)] >= 0:
-                slot += 1
-            self._slots[slot % len(self._slots)] = sensor
+    def _merge_axis(self, axis: int) -> Values:
+        """Shape (zones, fine cells + 2): the merged indices, with one more at each end for a deposit on the surface."""
+        name, part = self._calorimeter.grid[axis].field, self._calorimeter.part
+        fine = np.arange(self._fine[axis].start - 1, self._fine[axis].stop + 1)
+        table = self._map.table(name)
+        merged = np.array([table.lookup(fine, zone) if table else fine for zone in range(self._map.zones.max() + 1)])
+        if part and part.field == name:
+            merged[:, ~part.holds(fine)] = UNREAD
+        if not (merged[:, 1:-1] > OVERFLOW).any():
+            raise UserError(f"The selection reads none of the calorimeter's cells along '{name}'. Widen it.")
+        return merged
 
-    def _merged_indices(self, axis: int, fine: Values, zone: int) -> Values:
-        table = self._map.table(self._calorimeter.grid[axis].field)
-        return fine if table is None else table.lookup(fine, zone)
+    def _pattern(self, zone: int, members: Sequence[Member]) -> Pattern:
+        lines = []
+        for axis, grid in enumerate(self._calorimeter.grid):
+            ends = np.concatenate([member.extents[axis] for member in members])
+            extent = np.array([ends.min(), ends.max()])
+            first, last = grid.cells(extent) - self._fine[axis].start + 1
+            lines.append(Line.of(grid, extent, self._merged[axis][zone, first : last + 1]))
+        return Pattern(members, lines)
 
-    def _merge_axes(self) -> None:
+    def _member(self, kind: int, count: int, frame: Floats) -> Member:
+        sensor, geometry = self._examples[kind], self._calorimeter
+        shape = geometry.shape_numbers[sensor]
+        return Member(geometry.extents[sensor], geometry.shapes[shape] if shape >= 0 else None, count, frame)
+
+    def _find_patterns(self) -> None:
+        """Merged sensors are alike if they have the same zone, and the same kinds of sensor in the same places."""
         geometry = self._calorimeter
-        zones = range(self._map.zones.max() + 1)
-        self.lowest: list[int] = []
-        centres, self._axes = [], np.zeros((len(geometry.grid), 3), np.uint64)
-        for index, axis in enumerate(geometry.grid):
-            # One more at each end, for a deposit on the very surface.
-            cells = geometry.cell_range(index)
-            fine = np.arange(cells.start - 1, cells.stop + 1)
-            local = axis.offset + axis.pitch * np.clip(fine, cells.start, cells.stop - 1)
-            merged = np.array([self._merged_indices(index, fine, zone) for zone in zones])
-            read = merged > OVERFLOW
-            if not read.any():
-                raise UserError(f"The selection reads none of the calorimeter's cells along '{axis.field}'. Widen it.")
-            lowest = merged[read].min()
-            ends = np.full((2, len(zones), merged[read].max() - lowest + 1), np.nan)
-            where = (np.nonzero(read)[0], merged[read] - lowest)
-            np.fmin.at(ends[0], where, np.broadcast_to(local, merged.shape)[read])
-            np.fmax.at(ends[1], where, np.broadcast_to(local, merged.shape)[read])
-            centres.append(ends.mean(axis=0))
-            self.lowest.append(int(lowest))
-            field = self.grid_fields[index]
-            self._axes[index] = field.offset, (1 << field.width) - 1, int(lowest) % (1 << field.width)
-        self.local_centres = np.full((len(zones), len(centres), max(c.shape[1] for c in centres)), np.nan, np.float32)
-        for index, table in enumerate(centres):
-            self.local_centres[:, index, : table.shape[1]] = table
+        outlines = np.column_stack([geometry.shape_numbers, geometry.extents.reshape(len(geometry.ids), -1)])
+        _, examples, self._kinds = np.unique(outlines[self._read], axis=0, return_index=True, return_inverse=True)
+        self._examples = self._read[examples]
+
+        pairs = np.column_stack([self._owners, self._kinds])
+        members, member, counts = np.unique(pairs, axis=0, return_inverse=True, return_counts=True)
+        owners, kinds = members.T
+        frames = np.zeros((len(members), *self.frames.shape[1:]))
+        np.add.at(frames, member, self._fine_frames)
+        frames /= counts[:, None, None]
+        frames[:, 0] -= self.frames[owners, 0]
+        frames = frames @ self._bases[owners].transpose(0, 2, 1)
+        keys = np.rint(np.column_stack([kinds, counts, 1e7 * frames.reshape(len(frames), -1)])).astype(np.int64)
+
+        self._patterns: list[Pattern] = []
+        self._pattern_of = np.zeros(len(self.sensor_ids), np.int64)
+        known: dict[tuple[int, bytes], int] = {}
+        bounds = offsets_from(np.bincount(owners)).tolist()
+        for sensor, zone in enumerate(self._zones.tolist()):
+            start, stop = bounds[sensor : sensor + 2]
+            number = self._pattern_of[sensor] = known.setdefault((zone, keys[start:stop].tobytes()), len(known))
+            if number == len(self._patterns):
+                held = [self._member(kinds[i], counts[i], frames[i]) for i in range(start, stop)]
+                self._patterns.append(self._pattern(zone, held))
+
+    @cached_property
+    def tables(self) -> CentreTables:
+        in_use = [merged[merged > OVERFLOW] for merged in self._merged]
+        lowest = [int(indices.min()) for indices in in_use]
+        size = max(int(np.ptp(indices)) + 1 for indices in in_use)
+        local_centres = np.zeros((len(self._patterns), len(lowest), size), np.float32)
+        cut_keys = []
+        for number, pattern in enumerate(self._patterns):
+            keys = np.full(len(pattern.coverage.cut), number)
+            if pattern.count:
+                columns = columns_of(pattern.coverage.cut, pattern.lines)
+                for axis, line in enumerate(pattern.lines):
+                    # An index beyond the sensor's edge, which only rounding gives, has the centre of the last cell.
+                    local_centres[number, axis] = np.interp(lowest[axis] + np.arange(size), line.indices, line.centres)
+                    keys = keys * size + line.indices[columns[axis]] - lowest[axis]
+            cut_keys.append(keys)
+        return CentreTables(
+            self.grid_fields,
+            self.sensor_ids,
+            self.frames.astype(np.float32),
+            self._pattern_of,
+            lowest,
+            local_centres,
+            self._bases.astype(np.float32),
+            np.concatenate(cut_keys).astype(np.uint64),
+            np.concatenate([pattern.coverage.shifts for pattern in self._patterns]).astype(np.float32),
+        )
 
     def centres(self, cell_ids: NDArray[np.uint64]) -> NDArray[np.float32]:
         """The geometric centres of merged cells. A cell that an edge cuts short has the centre of what is left."""
-        position = _locate(
-            cell_ids,
-            self._sensor_mask,
-            self.sensor_ids,
-            self._slots,
-            self.frames,
-            self.zones,
-            self._axes,
-            self.local_centres,
-        )
+        position = self.tables.locate(cell_ids)
         if len(position) < len(cell_ids):
             raise UserError(
                 f"The cell {cell_ids[len(position)]:#x} is not in the geometry. Were these hits simulated with another?"
             )
         return position
 
-    def _indices(self, sensor: int) -> list[Values]:
-        """The merged indices along each axis of one merged sensor."""
-        indices = []
-        for index, axis in enumerate(self._calorimeter.grid):
-            low, high = axis.cells(self._extents[sensor, index])
-            merged = np.unique(self._merged_indices(index, np.arange(low, high + 1), int(self.zones[sensor])))
-            indices.append(merged[merged > OVERFLOW])
-        return indices
-
     @cached_property
-    def _all_indices(self) -> list[list[Values]]:
-        return [self._indices(sensor) for sensor in range(len(self.sensor_ids))]
-
-    @cached_property
-    def _first_channels(self) -> Values:
-        return offsets_from(np.array([np.prod([len(a) for a in axes]) for axes in self._all_indices]))
+    def _numbering(self) -> _Numbering:
+        counts = np.array([pattern.count for pattern in self._patterns])
+        indices = [[pattern.lines[axis].indices for pattern in self._patterns] for axis in range(len(self._merged))]
+        return _Numbering(
+            offsets_from(counts[self._pattern_of]),
+            offsets_from(counts),
+            offsets_from(np.concatenate([pattern.coverage.lengths for pattern in self._patterns])),
+            np.concatenate([pattern.coverage.starts for pattern in self._patterns]),
+            [np.concatenate(lists) for lists in indices],
+            [offsets_from(np.array([len(each) for each in lists])) for lists in indices],
+        )
 
     @property
     def count(self) -> int:
-        return int(self._first_channels[-1])
+        return int(self._numbering.first_channels[-1])
 
     def cell_ids(self, channels: Values) -> NDArray[np.uint64]:
         """The IDs of channels, which are numbered from 0 to count - 1."""
-        sensors = np.searchsorted(self._first_channels, channels, side="right") - 1
-        ids, rest = self.sensor_ids[sensors], channels - self._first_channels[sensors]
-        for axis, field in enumerate(self.grid_fields):
-            lists = [axes[axis] for axes in self._all_indices]
-            starts = offsets_from(np.array([len(values) for values in lists]))
-            rest, index = np.divmod(rest, np.diff(starts)[sensors])
-            ids |= field.encode(np.concatenate(lists)[starts[sensors] + index])
+        table = self._numbering
+        sensor = np.searchsorted(table.first_channels, channels, side="right") - 1
+        pattern = self._pattern_of[sensor]
+        rank = table.first_ranks[pattern] + channels - table.first_channels[sensor]
+        run = np.searchsorted(table.run_ranks, rank, side="right") - 1
+        ids, cell = self.sensor_ids[sensor], table.run_starts[run] + rank - table.run_ranks[run]
+        for field, indices, first in zip(self.grid_fields, table.indices, table.first_indices, strict=True):
+            cell, column = np.divmod(cell, np.diff(first)[pattern])
+            ids |= field.encode(indices[first[pattern] + column])
         return ids
 
     def values(self, name: str) -> Values:
         """Every merged value of a field, in rising order."""
         field = self._map.encoding[name]
         if field in self.grid_fields:
-            return np.unique(np.concatenate([axes[self.grid_fields.index(field)] for axes in self._all_indices]))
+            return np.unique(self._numbering.indices[self.grid_fields.index(field)])
         return np.unique(field.decode(self.sensor_ids))
 
     @property
     def largest_cell(self) -> tuple[float, float]:
         """The widths in mm, along the grid's two axes, of the coarsest merged cell."""
-        widths = []
-        for index, axis in enumerate(self._calorimeter.grid[:2]):
-            fine = np.array(self._calorimeter.cell_range(index))
-            rows = [self._merged_indices(index, fine, zone) for zone in np.unique(self.zones)]
-            widths.append(axis.pitch * max(np.unique(r[r > OVERFLOW], return_counts=True)[1].max() for r in rows))
-        return float(widths[0]), float(widths[1])
+        u, v = (max(pattern.lines[axis].widths.max(initial=0) for pattern in self._patterns) for axis in range(2))
+        return float(u), float(v)
 
     @property
     def cells_across(self) -> tuple[int, int]:
         """The most merged cells that a sensor has along each of the grid's two axes."""
-        u, v = (max(len(axes[axis]) for axes in self._all_indices) for axis in range(2))
+        u, v = (max(len(pattern.lines[axis].indices) for pattern in self._patterns) for axis in range(2))
         return u, v
+
+    @property
+    def reach(self) -> float:
+        """A distance in mm that no point of a merged cell exceeds from the cell's centre."""
+        lines = [line for pattern in self._patterns for line in pattern.lines if len(line.indices)]
+        widest = max(line.per_column(np.diff(line.edges)).max() for line in lines)
+        # Summed sensors differ by their origins, and by as far as their axes can turn a cell.
+        apart = np.linalg.norm(self._fine_frames - self.frames[self._owners], axis=2).max(axis=0)
+        spread = apart[0] + apart[1:].sum() * np.abs(self._calorimeter.extents).max()
+        return float(widest * np.sqrt(len(self.grid_fields)) + 2 * spread)
+
+    def _area_m2(self) -> float:
+        """Slices of one layer of a stack that are summed count as one sensor. Summed layers each have their own."""
+        depths = self._calorimeter.depths
+        layers = np.arange(len(self._read)) if depths is None else depths[self._read, 0]
+        counted = np.unique(np.column_stack([layers, self._owners]), axis=0, return_index=True)[1]
+        alike = Counter(zip(self._zones[self._owners[counted]].tolist(), self._kinds[counted].tolist(), strict=True))
+        anywhere = np.zeros(self.frames.shape[1:])
+        patterns = (self._pattern(zone, [self._member(kind, count, anywhere)]) for (zone, kind), count in alike.items())
+        return float(sum(pattern.area for pattern in patterns)) / 1e6
+
+    def _layers(self) -> int | None:
+        """A grid in space divides each layer further, along its third axis."""
+        encoding = self._map.encoding
+        name = encoding.depth_field
+        planes = len(self.values(self.grid_fields[2].name)) if len(self.grid_fields) > 2 else None
+        if name is None or encoding[name] in self.grid_fields:
+            return planes
+        bits = encoding[name].mask | (encoding["system"].mask if "system" in encoding else 0)
+        filled = np.diff(self._numbering.first_channels) > 0
+        return len(np.unique(self.sensor_ids[filled] & np.uint64(bits))) * (planes or 1)
 
     def size(self) -> Size:
         """The depth runs to the end of the last layer that is read: unread layers before it stay as material."""
         geometry = self._calorimeter
-        # Slices of one layer that are summed count as one sensor, while summed layers each have their own.
-        layers = np.arange(len(self._read)) if geometry.depths is None else geometry.depths[self._read, 0]
-        sensors = self._read[np.unique(np.column_stack([layers, self._owners]), axis=0, return_index=True)[1]]
-        area = float(np.diff(geometry.extents[sensors, :2]).prod(axis=(1, 2)).sum()) / 1e6
-        depth_field = geometry.encoding.depth_field
-        count = len(self.values(depth_field)) if depth_field else None
+        size = Size(self.count, self._area_m2(), geometry.exact, layers=self._layers())
         if geometry.depths is None:
-            return Size(self.count, area, geometry.boxes, layers=count)
+            return size
         mm, x0, interactions = geometry.depths[self._read].max(axis=0).tolist()
         absorbers = tuple(each for each in geometry.absorbers if each.end <= mm * (1 + 1e-9))
-        return Size(self.count, area, geometry.boxes, mm, x0, interactions, absorbers or None, count)
+        return replace(size, depth_mm=mm, depth_x0=x0, depth_lambda=interactions, absorbers=absorbers or None)

@@ -7,6 +7,7 @@ import numpy as np
 from calograin.edm.geometry import Calorimeter
 from calograin.errors import UserError
 from calograin.readout.digitise import Digitisation
+from calograin.readout.layers import joining_steps
 from calograin.readout.readout import Collection, Rule
 from calograin.readout.steps import Bin, Group, Keep, Select, Step
 from calograin.study.design import Cells, ReadoutSettings
@@ -16,6 +17,11 @@ from calograin.study.quantities import Amount
 def make_rule(settings: ReadoutSettings, collection: Collection, seed: int = 1, mip: float | None = None) -> Rule:
     """`mip` is the measured signal of a muon in GeV, for settings that use the unit MIP and do not state its size."""
     mip = settings.mip or mip
+    if settings.noise and collection.calorimeter and not collection.calorimeter.exact:
+        raise UserError(
+            f"Noise needs the list of channels, and the description in the file of {collection.name} is too old to "
+            "tell which cells exist. Name its compact file, with --geometry or as detector.geometry in a study."
+        )
 
     def gev(signal: Amount | None) -> float | None:
         if signal is None or signal.unit != "MIP":
@@ -46,7 +52,7 @@ def merging_steps(settings: ReadoutSettings, collection: Collection) -> tuple[St
         for name, chosen in settings.select.items()
     ]
     if settings.max_depth:
-        steps.append(_depth_limit(settings.max_depth, collection))
+        steps.extend(_depth_limit(settings.max_depth, collection))
 
     sums: list[Step] = [
         *_groups(settings, collection),
@@ -66,7 +72,8 @@ def merging_steps(settings: ReadoutSettings, collection: Collection) -> tuple[St
             )
     # Groups of one change nothing, and without them a scan's first point is the same design as one that omits the key.
     idle = [Group(name, 1) for name in collection.encoding.names] if collection.encoding else []
-    return (*steps, *zoned, *(step for step in sums if step not in idle))
+    steps += [*zoned, *(step for step in sums if step not in idle)]
+    return (*steps, *joining_steps(collection, steps, {step.field for step in [*sums, *zoned]}))
 
 
 def _refuse_overlap(zones: list[Select]) -> None:
@@ -107,13 +114,24 @@ def _groups(cells: Cells, collection: Collection, where: Select | None = None) -
         yield Group(calorimeter.grid[index].field, len(fine) // count, fine.start, where)
 
 
-def _depth_limit(limit: Amount, collection: Collection) -> Select:
+def _depth_limit(limit: Amount, collection: Collection) -> list[Step]:
     calorimeter = _fine_geometry(collection, "max_depth")
     if calorimeter.depths is None:
         raise UserError(f"max_depth needs a layered stack, which {collection.name} is not. Use select.")
     depths = calorimeter.depths[:, ("mm", "X0", "lambda").index(limit.unit)]
     within = depths <= limit.value * (1 + 1e-9)
     if not within.any():
-        raise UserError(f"max_depth ends inside the first layer, which is {depths[0]:.3g} {limit.unit} deep. Raise it.")
-    # Only the stack driver records depths, and it always calls this field "layer".
-    return Select("layer", None, int(calorimeter.encoding["layer"].decode(calorimeter.ids[within]).max()) + 1)
+        raise UserError(
+            f"max_depth ends inside the first layer, which is {depths.min():.3g} {limit.unit} deep. Raise it."
+        )
+    # Only the stack driver records depths, and it always has these two fields.
+    system, layer = (calorimeter.encoding[name].decode(calorimeter.ids) for name in ("system", "layer"))
+    stop = int(layer[within].max()) + 1
+    reached = np.isin(system, system[within])
+    if ((reached & (layer < stop)) != within).any():
+        raise UserError(
+            f"max_depth ends in the second of the stacks that share the readout of {collection.name}, and cannot be "
+            "told from their layer numbers. Give each stack a readout of its own."
+        )
+    stacks = [] if reached.all() else [Keep("system", tuple(np.unique(system[within]).tolist()))]
+    return [*stacks, Select("layer", None, stop)]

@@ -1,9 +1,12 @@
 """One collection's whole readout: the time window, merging, digitisation and positions."""
 
 import json
+import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,12 +21,16 @@ from calograin.readout import steps as merging
 from calograin.readout.cellmap import CellMap
 from calograin.readout.channels import Channels
 from calograin.readout.digitise import Digitisation, Digitiser, within_window
+from calograin.readout.identify import Description, choose, difference, misfit
 from calograin.readout.merge import Merger
 from calograin.readout.randomness import fingerprints, mix
 from calograin.readout.steps import Step, Values
 
 WHOLE_ID = Encoding.parse("cellID:0:-64")
 """Stands in for an unknown encoding."""
+NO_HITS = Hits(np.zeros(1, np.int64), np.zeros(0, np.uint64), np.zeros(0, np.float32))
+GLIMPSE_HITS = 5000
+GLIMPSE_CHUNKS = 3
 
 
 @dataclass(frozen=True)
@@ -59,18 +66,51 @@ class Collection:
     """Where times are kept in bins, their edges."""
     clusters: str | None = None
     """With a cluster collection named, only the hits of each event's most energetic cluster count."""
+    glimpse: Hits | None = field(default=None, compare=False, repr=False)
+    """Some of the file's hits, where the file does not say where its cells are."""
 
     @classmethod
     def of(
         cls, file: EventFile, name: str, encoding: str | None = None, geometry: Mapping[str, Any] | None = None
     ) -> "Collection":
-        """A file's collection. An encoding, or a whole geometry's description, stands in where the file has none."""
-        description = file.geometry.get(name) or (geometry["collections"].get(name) if geometry else None)
-        if name not in file.geometry and description:
-            encoding = encoding or description["encoding"]
-        history = tuple(map(Rule.from_json, file.provenance.get("readouts", {}).get(name, [])))
-        edges = tuple(file.provenance.get("time_edges_ns", ()))
-        return cls(name, file.encoding(name, encoding), description, history, edges)
+        """A file's collection. An encoding, or a whole geometry's description, stands in where the file has none.
+
+        The geometry must be that of the hits. Its calorimeter for them may have another name than they do.
+        """
+        carried = _carried(file, name)
+        collection = cls(
+            name,
+            file.encoding(name, encoding),
+            carried,
+            tuple(map(Rule.from_json, file.provenance.get("readouts", {}).get(name, []))),
+            tuple(file.provenance.get("time_edges_ns", ())),
+            glimpse=None if carried and carried["sensors"] else _glimpse(file, name),
+        )
+        if not geometry:
+            return collection
+        description = collection._find_in(geometry["collections"], file)
+        return replace(
+            collection, encoding=collection.encoding or Encoding.parse(description["encoding"]), geometry=description
+        )
+
+    def mismatch(self, description: Description) -> str | None:
+        """Why these hits are not from the calorimeter of a description, if there is a reason."""
+        if self.geometry:
+            return difference(self.geometry, description)
+        return misfit(description, self.encoding, self.applied_steps, self.glimpse or NO_HITS)
+
+    def _find_in(self, known: Mapping[str, Description], file: EventFile) -> Description:
+        """The calorimeter of the same name, or else the only one that fits."""
+        namesake = next((each for each in (self.name, re.sub("(Merged)+$", "", self.name)) if each in known), None)
+        reasons = {name: self.mismatch(known[name]) for name in ([namesake] if namesake else known)}
+        if not namesake and not self.geometry:
+            # A calorimeter that does not say where its cells are can fit by its encoding alone, which is weaker.
+            placed = any(reason is None and known[name]["sensors"] for name, reason in reasons.items())
+            for name in known:
+                if not known[name]["sensors"] and (placed or self.encoding is None):
+                    reasons[name] = reasons[name] or "nothing ties the hits to it"
+        what = f"calorimeter of the geometry fits {self.name} of {file.path}"
+        return known[choose(reasons, what, "Name the geometry that the hits were simulated with, or none.")]
 
     @classmethod
     def described(cls, geometry: Mapping[str, Any], names: Sequence[str]) -> list["Collection"]:
@@ -84,7 +124,7 @@ class Collection:
     @cached_property
     def calorimeter(self) -> Calorimeter | None:
         """The geometry, if it says where the cells are."""
-        calorimeter = Calorimeter.from_json(dict(self.geometry)) if self.geometry else None
+        calorimeter = Calorimeter.from_json(self.geometry) if self.geometry else None
         return calorimeter if calorimeter and calorimeter.located else None
 
     @property
@@ -94,8 +134,7 @@ class Collection:
 
     def values_in_use(self, field: str) -> Values | None:
         """A field's fine values, if the geometry is known. Rules that agree on them, as 3:120:4 and 3::4, are one."""
-        calorimeter = self.calorimeter
-        return Channels(calorimeter, CellMap(calorimeter.encoding, ())).values(field) if calorimeter else None
+        return self.calorimeter.values(field) if self.calorimeter else None
 
     def tables(self) -> dict[str, list[list[int]]]:
         """What the history has done to each field that it names, however its steps were written."""
@@ -119,6 +158,30 @@ class Collection:
     @property
     def applied_steps(self) -> tuple[Step, ...]:
         return tuple(step for rule in self.history for step in rule.steps)
+
+
+def _carried(file: EventFile, name: str) -> Description | None:
+    """The description that the file has for a collection."""
+    carried = file.geometry.get(name)
+    # Version 0.1 gave each collection of a split readout all its sensors, and did not say which it takes.
+    if carried and "shapes" not in carried and carried["sensors"] and list(file.geometry.values()).count(carried) > 1:
+        return {**carried, "unknown_part": True}
+    return carried
+
+
+def _glimpse(file: EventFile, name: str) -> Hits:
+    """Up to GLIMPSE_HITS hits from the first events, as if they were of one."""
+    found, count = [replace(NO_HITS, position=np.zeros((0, 3), np.float32))], 0
+    for events in islice(file.chunks([Request(name)]), GLIMPSE_CHUNKS):
+        found.append(events.hits[name])
+        if (count := count + len(found[-1].energy)) >= GLIMPSE_HITS:
+            break
+    stride = max(math.ceil(count / GLIMPSE_HITS), 1)
+    cell_id, energy, position = (
+        np.concatenate([getattr(hits, key) for hits in found])[::stride].copy()
+        for key in ("cell_id", "energy", "position")
+    )
+    return Hits(np.array([0, len(energy)]), cell_id, energy, position)
 
 
 class Readout:

@@ -88,7 +88,25 @@ class Bin:
         return index, (index >= 0) & (index < len(self.edges) - 1)
 
 
-Step = Select | Keep | Group | Bin
+@dataclass(frozen=True)
+class Renumber:
+    """Give each of the `values`, which rise, its number from `numbers`. Other values are not read.
+
+    It is for fields that number sensors, not for a grid's.
+
+    >>> Renumber("slice", (2, 4, 6, 8), (0, 1, 0, 1)).apply(np.array([8, 2]))[0]
+    array([1, 0])
+    """
+
+    field: str
+    values: tuple[int, ...]
+    numbers: tuple[int, ...]
+
+    def apply(self, values: Values) -> tuple[Values, Mask]:
+        return np.take(self.numbers, np.searchsorted(self.values, values), mode="clip"), np.isin(values, self.values)
+
+
+Step = Select | Keep | Group | Bin | Renumber
 
 
 def condition(step: Step) -> Select | None:
@@ -100,7 +118,7 @@ def to_json(steps: Sequence[Step]) -> list[dict[str, Any]]:
 
 
 def from_json(items: Sequence[dict[str, Any]]) -> tuple[Step, ...]:
-    kinds = {kind.__name__: kind for kind in (Select, Keep, Group, Bin)}
+    kinds = {kind.__name__: kind for kind in (Select, Keep, Group, Bin, Renumber)}
 
     def restore(value: Any) -> Any:
         return Select(**value) if isinstance(value, dict) else tuple(value) if isinstance(value, list) else value
@@ -119,6 +137,8 @@ def describe(steps: Sequence[Step]) -> str:
                 return f"select {field}={','.join(map(str, values))}"
             case Bin(field, edges):
                 return f"edges {field}={','.join(map(str, edges))}"
+            case Renumber(field):
+                return f"count {field} within each layer"
             case Group(field, factor, origin, where):
                 place = text(where).replace("select", " where", 1) if where else ""
                 return f"group {field}={factor}{f'@{origin}' if origin else ''}{place}"
