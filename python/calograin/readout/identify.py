@@ -31,7 +31,7 @@ def difference(carried: Description, named: Description) -> str | None:
         return "the hits are from another kind of grid"
     if not np.array_equal(ours.ids, theirs.ids):
         return "the hits are from sensors with other IDs"
-    compared = {
+    compared: dict[str, list[Any]] = {
         "grid": [[(axis.pitch, axis.offset) for axis in each.grid] for each in (ours, theirs)],
         "positions": [ours.origins, theirs.origins],
         "directions": [ours.axes, theirs.axes],

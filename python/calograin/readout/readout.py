@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -16,7 +16,6 @@ from calograin.edm.events import Events, Hits
 from calograin.edm.geometry import Calorimeter
 from calograin.edm.reader import EventFile, Request
 from calograin.errors import UserError, choices
-from calograin.files import digest
 from calograin.readout import steps as merging
 from calograin.readout.cellmap import CellMap
 from calograin.readout.channels import Channels
@@ -135,25 +134,6 @@ class Collection:
     def values_in_use(self, field: str) -> Values | None:
         """A field's fine values, if the geometry is known. Rules that agree on them, as 3:120:4 and 3::4, are one."""
         return self.calorimeter.values(field) if self.calorimeter else None
-
-    def tables(self) -> dict[str, list[list[int]]]:
-        """What the history has done to each field that it names, however its steps were written."""
-        encoding = self.calorimeter.encoding if self.calorimeter else self.encoding
-        tables = {}
-        for table in CellMap(encoding or WHOLE_ID, self.applied_steps).tables:
-            values = self.values_in_use(table.field.name)
-            tables[table.field.name] = table.values[:, slice(None) if values is None else values - table.first].tolist()
-        return tables
-
-    def design(self) -> dict[str, str]:
-        """A signature of the cells and the digitisation, and a description. Both are empty for fine hits."""
-        effects = [replace(rule.digitisation, seed=0) for rule in self.history] or [Digitisation()]
-        if any(effect != Digitisation() for effect in effects[:-1]):
-            signature = digest([rule.to_json() for rule in self.history])
-        else:
-            plain = not self.applied_steps and effects[-1] == Digitisation()
-            signature = "" if plain else digest(self.tables(), [float(x or 0) for x in astuple(effects[-1])])
-        return {"signature": signature, "description": "; ".join(map(str, self.history))}
 
     @property
     def applied_steps(self) -> tuple[Step, ...]:
