@@ -42,8 +42,8 @@ class _Reader:
         """The text with its variables filled in, or the digest of the file that it names."""
         self.words.add(text)
         expanded = Template(text).safe_substitute(self._variables)
-        name = expanded.removeprefix("file:")
-        return next((self.file(Path(p)) for p in (folder / name, name) if os.path.isfile(p)), expanded)  # noqa: PTH113
+        named = folder / expanded.removeprefix("file:")
+        return self.file(named) if os.path.isfile(named) else expanded  # noqa: PTH113  It takes text of any length.
 
     def _xml(self, path: Path) -> list[object]:
         content: list[object] = []
