@@ -8,9 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from calograin.deploy.infer import infer_file
-from calograin.edm.reader import EventFile
 from calograin.edm.summary import summarise
-from calograin.edm.writer import metadata, write
 from calograin.paths import GEOMETRIES, STUDIES
 from calograin.readout.files import merge_file
 from calograin.report.shower import draw_event
@@ -24,7 +22,6 @@ from measure import header, measure, row
 
 CALOGRAIN = Path(sys.executable).with_name("calograin")
 EVENTS = (20, 1000, 10_000)
-SIMULATED = 100
 DESIGNS = (5, 50, 500)
 FLAGS = ["--select=layer=3:120:4", "--group=x=5", "--group=y=5", "--threshold=22.8keV"]
 SETTINGS = ReadoutSettings.model_validate(
@@ -39,16 +36,11 @@ for name in sys.argv[1:]:
 """
 
 
-def make_files(folder: Path) -> list[Path]:
-    """Photons of 10 GeV. The larger files repeat the same events."""
-    small, block, *large = (folder / f"{events}.root" for events in (EVENTS[0], SIMULATED, *EVENTS[1:]))
-    for path, events in ((small, EVENTS[0]), (block, SIMULATED)):
-        simulate(Job(GEOMETRIES["siw"], Beam(particle="gamma"), (10, 10), events, 1), path)
-    with EventFile(block) as file:
-        parameters = metadata(file.provenance, {"EcalHits": file.stored_encoding("EcalHits")}, file.geometry)
-        for path, events in zip(large, EVENTS[1:], strict=True):
-            write(path, file.types, parameters, append=[block] * (events // SIMULATED))
-    return [small, *large]
+def make_file(folder: Path, events: int, seed: int) -> Path:
+    """Photons of 10 GeV, from the library."""
+    path = folder / f"{events}-{seed}.root"
+    simulate(Job(GEOMETRIES["siw"], Beam(particle="gamma"), (10, 10), events, seed, fast=True), path)
+    return path
 
 
 def in_process(function: Callable[[], object]) -> float:
@@ -59,22 +51,23 @@ def in_process(function: Callable[[], object]) -> float:
 
 
 def time_files(folder: Path) -> None:
-    log, out, picture, page = (folder / name for name in ("log", "out.root", "out.png", "out.html"))
+    log, merged, out, picture, page = (folder / name for name in ("log", "m.root", "c.root", "out.png", "out.html"))
     header("Command", "Events", "Command, s", "Its function, s", "uproot's read, s", "Ratio")
-    for events, file in zip(EVENTS, make_files(folder), strict=True):
+    for events in EVENTS:
+        file, other = (make_file(folder, events, seed) for seed in (1, 2))
         baselines = {n: measure([sys.executable, "-c", BASELINE, *[file] * n], log).cpu_seconds for n in (1, 2)}
         cases = {
             "inspect": ([file], partial(summarise, file)),
-            "merge": ([file, "-o", out, *FLAGS], partial(merge_file, file, out, SETTINGS)),
+            "merge": ([file, "-o", merged, *FLAGS], partial(merge_file, file, merged, SETTINGS)),
             "infer": (["siw-baseline", file, "-o", out], partial(infer_file, "siw-baseline", file, out)),
             "show": ([file, f"--event={events - 1}", "-o", picture], partial(draw_event, file, events - 1, picture)),
-            "compare": ([file, file, "-o", page, *FLAGS], partial(compare_files, file, file, page, SETTINGS)),
+            "compare": ([file, other, "-o", page, *FLAGS], partial(compare_files, file, other, page, SETTINGS)),
         }
         for name, (arguments, function) in cases.items():
             usage = measure([CALOGRAIN, name, *arguments], log)
             if events == EVENTS[0]:
                 function()  # The first call compiles and imports.
-            reading = baselines[arguments.count(file)]
+            reading = baselines[2 if other in arguments else 1]
             seconds = usage.cpu_seconds, in_process(function), reading, usage.cpu_seconds / reading
             row(f"`{name}`", events, *(f"{each:.2f}" for each in seconds))
 

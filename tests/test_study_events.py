@@ -5,16 +5,19 @@ import shutil
 
 import numpy as np
 import pytest
-from calograin.campaign.checks import check_particles
+from calograin.campaign.checks import check_particles, check_physics
 from calograin.campaign.copies import originals
 from calograin.campaign.misses import containment
 from calograin.campaign.summary import summarise_events
 from calograin.edm.events import Hits, offsets_from
+from calograin.edm.summary import summarise
 from calograin.errors import UserError
+from calograin.simulation.job import Job
+from calograin.simulation.run import simulate
 from calograin.study.schema import Beam
 from calograin.workflow.plan import make_plan
 from conftest import TINY_STUDY
-from helpers import calograin, make_events, results, write_hits
+from helpers import calograin, edited_geometry, make_events, results, write_hits
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,6 +57,31 @@ def test_the_test_events_are_of_one_particle_that_was_trained_on(tmp_path, photo
     study = TINY_STUDY.replace('"gamma"', '"pi+"').replace("events = 100", f'files = ["{photons}"]')
     with pytest.raises(UserError, match=r"training events are of pi\+, and the test events of gamma"):
         plan(tmp_path, study)
+
+
+def test_files_of_another_sensor_or_physics_are_not_pooled(tmp_path, photons):
+    thin = '"0.3*mm" sensitive="yes"/><slice material="sensor_material" thickness="0.45*mm"/>'
+    compact = edited_geometry("siw", tmp_path, ('"sensor_thickness" sensitive="yes"/>', thin))
+    simulate(Job(compact, Beam(particle="gamma"), (1, 1), 1, 1), tmp_path / "thin.root")
+    study = f'train.files = ["{photons}"]\ntest = {{ files = ["thin.root"], energies = ["1 GeV"] }}\n[designs.a]'
+    with pytest.raises(UserError, match=r"thin\.root is from another calorimeter"):
+        plan(tmp_path, study)
+    with pytest.raises(UserError, match="different physics lists: FTFP_BERT in a and QBBC in c"):
+        check_physics({"a": {"physics_list": "FTFP_BERT"}, "b": {}, "c": {"physics_list": "QBBC"}})
+
+
+def test_a_study_simulates_with_the_steering_file_that_it_names(tmp_path, monkeypatch):
+    steering = "from DDSim.DD4hepSimulation import DD4hepSimulation\nSIM = DD4hepSimulation()\nSIM.physics.rangecut = "
+    (tmp_path / "steer.py").write_text(f"{steering}0.25")
+    study = TINY_STUDY.replace("events = 100", "events = 2") + 'detector.steering = "steer.py"'
+    task = [task for task in plan(tmp_path, study).tasks if task.kind == "simulate"][-1]
+    (tmp_path / "logs").mkdir()
+    monkeypatch.chdir(tmp_path)
+    task.run()
+    assert summarise(task.sample.path)["provenance"]["range_cut_mm"] == 0.25
+    (tmp_path / "steer.py").write_text(f"{steering}0.5")
+    with pytest.raises(UserError, match="edited while the study ran"):
+        task.run()
 
 
 def test_two_stars_find_files_at_any_depth_and_a_dry_run_takes_a_mip_threshold(tmp_path, photons, soft_photons):

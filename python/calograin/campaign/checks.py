@@ -1,6 +1,6 @@
 """Whether a study's training and test events belong together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from calograin.campaign.copies import originals
 from calograin.campaign.misses import containment
 from calograin.campaign.summary import Summary
 from calograin.edm.events import offsets_from, owners
+from calograin.edm.provenance import MUST_AGREE, Provenance
 from calograin.errors import UserError
 from calograin.simulation.job import PARTICLES
 
@@ -52,6 +53,15 @@ def check_particles(train: Iterable[int], test: Iterable[int]) -> None:
             f"The training events are of {particle_names(train)}, and the test events of {particle_names(test)}. Train "
             "on the particle that is tested."
         )
+
+
+def check_physics(test_files: Mapping[str, Provenance]) -> None:
+    """Test files are pooled, so they must agree in the physics that they record."""
+    for key in ("physics_list", "range_cut_mm"):
+        files = {provenance[key]: name for name, provenance in test_files.items() if key in provenance}
+        if len(files) > 1:
+            found = " and ".join(f"{value} in {name}" for value, name in files.items())
+            raise UserError(f"test.files: They have different {MUST_AGREE[key]}: {found}. Make a study of each.")
 
 
 def check_independent(events: Summary, counts: Sequence[int], names: Sequence[str], training_events: int) -> None:

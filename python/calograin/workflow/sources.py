@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from calograin import paths
-from calograin.campaign.checks import check_particles
+from calograin.campaign.checks import check_particles, check_physics
 from calograin.edm.events import total_energy
 from calograin.edm.reader import EventFile, Request
 from calograin.errors import UserError, blaming, choices
+from calograin.readout.identify import difference
 from calograin.readout.readout import Collection
 from calograin.simulation.describe import describe_geometry, geometry_warnings
 from calograin.simulation.job import PARTICLES, check_physics_list, mass_gev
@@ -147,6 +148,9 @@ def _common_collections(study: Study, kinds: dict[str, list[Collection]]) -> lis
                 f"The events' readouts conflict. In {first} there is {_outline(collections)}, and in {name} there is "
                 f"{_outline(other)}. Use files of one readout."
             )
+        for ours, theirs in zip(collections, other, strict=True):
+            if ours.geometry and theirs.geometry and (reason := difference(theirs.geometry, ours.geometry)):
+                raise UserError(f"{name} is from another calorimeter than {first}: {reason}. Use files of one.")
     names = [collection.name for collection in collections]
     for name in study.detector.fields.keys() - set(names):
         raise UserError(f"detector.fields: The study does not use the collection '{name}'. {choices(name, names)}")
@@ -185,6 +189,7 @@ def open_given(study: Study, base: Path) -> Given:
             f"test.files: {shared.pop()} is also a training file, so the results would flatter. Use others."
         )
     collections = _common_collections(study, kinds)
+    check_physics({str(each.sample.path): each.provenance for each in opened["test"]})
 
     # Training files may have more particles further on, so those are checked once all events are read.
     beam = {PARTICLES[study.beam.particle]} if study.beam and study.simulates else set()
