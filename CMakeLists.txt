@@ -36,6 +36,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 include_directories(plugins)
 add_subdirectory(plugins/geometry)
 add_subdirectory(plugins/edm)
+add_subdirectory(plugins/matching)
 add_subdirectory(plugins/simulation)
 
 install(DIRECTORY compact DESTINATION share/calograin)

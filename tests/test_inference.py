@@ -1,6 +1,4 @@
-import json
 import sys
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -8,18 +6,15 @@ import onnx
 import pytest
 from calograin.deploy.card import describe_input, make_card, with_card
 from calograin.deploy.graph import with_merging
-from calograin.deploy.infer import OUT_OF_RANGE, infer_file
-from calograin.deploy.model import Model
-from calograin.edm.reader import EventFile
+from calograin.deploy.model import OUT_OF_RANGE, Model
 from calograin.readout.digitise import Digitisation
 from calograin.readout.readout import Collection, Readout, Rule
 from calograin.readout.steps import Bin, Group, Keep, Select
+from deployment import answers, consumer_fixture, inferred  # noqa: F401
 from helpers import (
     BASELINE,
     CALOGRAIN,
     calograin,
-    cmake_build,
-    execute,
     make_events,
     read_column,
     read_hits,
@@ -28,39 +23,9 @@ from helpers import (
 )
 
 
-def inferred(model, source, folder):
-    infer_file(model, source, folder / "clusters.root")
-    return np.array(
-        [read_column(folder / "clusters.root", f"CalograinClusters.{m}") for m in ("energy", "energyError", "type")]
-    )
-
-
 @pytest.fixture(scope="session")
 def default_model(study_run):
     return study_run / "models/baseline/default.onnx"
-
-
-@pytest.fixture(scope="session")
-def consumer(tmp_path_factory):
-    """Runs the C++ library, in a program built against its installed CMake config."""
-    build = cmake_build("consumer", tmp_path_factory.mktemp("consumer"))
-
-    def run(model, path, events=None, **changes):
-        hits = read_hits(path)
-        with EventFile(path) as file:
-            (name,) = file.hit_collections
-            source = {"name": name, "encoding": file.stored_encoding(name), "provenance": json.dumps(file.provenance)}
-            source |= {"geometry": json.dumps({"collections": file.geometry}), "merged": False} | changes
-        rows = [
-            [i, e, *p]
-            for i, e, p in zip(hits.cell_id.tolist(), hits.energy.tolist(), hits.position.tolist(), strict=True)
-        ]
-        lists = [[rows[start:stop]] for start, stop in pairwise(hits.offsets)][:events]
-        return execute(
-            build / "consumer", input=json.dumps({"model": str(model), "sources": [source], "events": lists})
-        )
-
-    return run
 
 
 def test_every_estimator_gives_the_same_in_cpp(study_run, soft_photons, consumer, tmp_path):
@@ -68,11 +33,12 @@ def test_every_estimator_gives_the_same_in_cpp(study_run, soft_photons, consumer
     assert {0, 1} <= set(np.diff(read_hits(tmp_path / "merged.root").offsets).tolist())
     for model in study_run.glob("models/*/*.onnx"):
         expected = inferred(model, soft_photons, tmp_path)
-        found = np.array(json.loads(consumer(model, soft_photons).stdout)).T
+        found = answers(consumer(model, soft_photons))
         assert np.isfinite(expected).all()
         assert (expected[1] > 0).all()
         np.testing.assert_allclose(found[:2], expected[:2], rtol=1e-5, atol=1e-7, err_msg=str(model))
-        assert (found[2] * OUT_OF_RANGE == expected[2]).all()
+        assert (found[2] == expected[2]).all()
+        np.testing.assert_allclose(found[3:], expected[3:], atol=1e-3)
         proto = onnx.load(model)
         assert (proto.ir_version, proto.opset_import[0].version) == (8, 17)
 
@@ -85,7 +51,7 @@ def test_merged_hits_give_what_fine_ones_do(default_model, soft_photons, consume
     expected = inferred(default_model, soft_photons, tmp_path)
     np.testing.assert_allclose(inferred(default_model, tmp_path / "merged.root", tmp_path), expected, rtol=1e-6)
     if "--group" in flags:
-        found = np.array(json.loads(consumer(default_model, tmp_path / "merged.root").stdout)).T
+        found = answers(consumer(default_model, tmp_path / "merged.root"))
         np.testing.assert_allclose(found[:2], expected[:2], rtol=1e-5)
 
 
@@ -148,7 +114,7 @@ def test_corrupt_and_foreign_models_are_refused(default_model, soft_photons, con
 
 
 def test_answers_outside_the_training_range_are_flagged(default_model, photons, tmp_path):
-    energy, _, flags = inferred(default_model, photons, tmp_path)
+    energy, _, flags, *_ = inferred(default_model, photons, tmp_path)
     assert (flags == OUT_OF_RANGE).all()
     assert energy.mean() == pytest.approx(10, rel=0.25)
     card = Model(default_model).card

@@ -3,18 +3,44 @@
 import json
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 from calograin import paths
-from calograin.edm.events import owners
+from calograin.deploy.model import NOT_COVERED, OUT_OF_RANGE
+from calograin.edm.events import owners, sum_lists
+from calograin.edm.links import collection_id
 from calograin.edm.reader import EventFile
+from calograin.edm.reconstructed import Objects
+from calograin.processes import dd4hep_environment
 from calograin.simulation.job import ddsim
-from helpers import BASELINE, TESTS, calograin, execute, needs_key4hep, read_column, read_hits, steered, succeed
+from deployment import SAMPLE, inferred, rewritten
+from helpers import BASELINE, TESTS, as_table, calograin, execute, needs_key4hep, read_column, read_hits, succeed
 
 pytestmark = needs_key4hep
-MODEL = paths.MODELS["siw-baseline"]
+MODEL = "siw-baseline"
+MASSES = {22: 0, 13: 0.105658, 130: 0.497611}
+SID_HITS = ["EcalBarrelHitsMerged", "HcalBarrelHitsMerged"]
+RECALIBRATED = [
+    *(f"CalograinClusters.{member}" for member in ("energy", "energyError", "type")),
+    *(f"CalograinParticles.{member}" for member in ("PDG", "energy", "momentum.x", "momentum.z")),
+    "_CalograinClusters_shapeParameters",
+    *(
+        f"_Calograin{relation}.{part}"
+        for relation in ("Clusters_hits", "Particles_clusters", "ClusterMCTruthLink_from", "RecoMCTruthLink_from")
+        for part in ("index", "collectionID")
+    ),
+]
+
+
+class Chain(NamedTuple):
+    run: Callable
+    models: list[Path]
+    reconstructed: Path
+    """Events with a photon, a neutral kaon and a muon, before recalibration."""
 
 
 def podio(path):
@@ -23,22 +49,31 @@ def podio(path):
 
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory):
-    """The environment after a plain CMake install and its set-up script."""
-    folder = tmp_path_factory.mktemp("stack")
-    succeed("cmake", "-S", TESTS.parent, "-B", folder / "build", f"-DCMAKE_INSTALL_PREFIX={folder / 'prefix'}")
-    succeed("cmake", "--build", folder / "build", "--parallel", 2, "--target", "install")
+    """The environment after a plain CMake install and its set-up script. The package under test may be one already."""
+    prefix = paths.NATIVE.resolve()
+    if not (prefix / "bin/thiscalograin.sh").exists():
+        build, prefix = tmp_path_factory.mktemp("build"), tmp_path_factory.mktemp("prefix")
+        succeed("cmake", "-S", TESTS.parent, "-B", build, f"-DCMAKE_INSTALL_PREFIX={prefix}")
+        succeed("cmake", "--build", build, "--parallel", 2, "--target", "install")
     dump = "import json, os; print(json.dumps(dict(os.environ)))"
-    return json.loads(succeed("bash", "-c", f"source {folder}/prefix/bin/thiscalograin.sh; python -c '{dump}'"))
+    return json.loads(succeed("bash", "-c", f"source {prefix}/bin/thiscalograin.sh; python -c '{dump}'"))
 
 
 def k4run(stack, options, *flags, run=succeed):
     return run("k4run", Path(stack["CALOGRAIN"]) / "share/calograin/options" / options, *flags, env=stack)
 
 
-def by_event(path):
-    """The multithreaded scheduler writes events as they finish."""
-    order = np.argsort(read_column(path, "EventHeader.eventNumber"))
-    return np.array([read_column(path, f"CalograinClusters.{m}")[order] for m in ("energy", "energyError", "type")])
+def by_event(path, column):
+    """In the order of the events' numbers, since the multithreaded scheduler writes them as they finish."""
+    with EventFile(path) as file:
+        offsets, values = file.column(column)
+        numbers = file.column("EventHeader.eventNumber")[1]
+    return values[np.argsort(numbers[owners(offsets)], kind="stable")]
+
+
+def clusters_by_event(path):
+    members = "energy", "energyError", "type", "position.x", "position.y", "position.z"
+    return np.array([by_event(path, f"CalograinClusters.{member}") for member in members])
 
 
 def test_podio_reads_what_we_write(pions, tmp_path):
@@ -53,15 +88,14 @@ def test_podio_reads_what_we_write(pions, tmp_path):
         assert found["collections"]["EventHeader"] == [[number] for number in range(5)]
         assert found["metadata"][f"{name}__CellIDEncoding"] == "system:0:8,layer:8:12,x:32:-16,y:48:-16"
     clusters = np.array(podio(tmp_path / "clusters.root")["collections"]["CalograinClusters"]).T
-    assert (clusters[:2] == by_event(tmp_path / "clusters.root")[:2]).all()
+    assert (clusters[:2] == clusters_by_event(tmp_path / "clusters.root")[:2]).all()
 
     binned = podio(pions)["collections"]
     assert sum(row[3] for row in binned["HcalHits"]) == len(binned["HcalHitsContributions"])
     assert {row[2] for row in binned["HcalHitsContributions"]} == {211}
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("merged", [False, True])
+@pytest.mark.parametrize(("threads", "merged"), [(1, False), (3, False), (3, True)])
 def test_k4run_agrees_with_infer(stack, soft_photons, tmp_path, threads, merged):
     source = tmp_path / "merged.root" if merged else soft_photons
     if merged:
@@ -69,13 +103,16 @@ def test_k4run_agrees_with_infer(stack, soft_photons, tmp_path, threads, merged)
     calograin("infer", MODEL, soft_photons, "-o", tmp_path / "python.root")
     flags = ["--input", source, "--model", MODEL, "--hits", "EcalHitsMerged" if merged else "EcalHits"]
     k4run(stack, "prototype.py", *flags, "--threads", threads, "--output", tmp_path / "gaudi.root")
-    np.testing.assert_allclose(by_event(tmp_path / "gaudi.root"), by_event(tmp_path / "python.root"), rtol=1e-5)
+    found, expected = (clusters_by_event(tmp_path / name) for name in ("gaudi.root", "python.root"))
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
 
 
 def test_mistakes_stop_the_job(stack, soft_photons, pions, tmp_path):
-    (tmp_path / "corrupt.onnx").write_bytes(MODEL.read_bytes()[:5000])
+    (tmp_path / "corrupt.onnx").write_bytes(paths.MODELS[MODEL].read_bytes()[:5000])
+    mislabelled = rewritten(SAMPLE, tmp_path / "pions.root", primaries={"PDG": 211})
     for source, hits, model, cause in [
         (pions, "HcalHits", MODEL, "Use a model trained for this calorimeter"),
+        (mislabelled, "EcalHits", MODEL, "allow 'particle'"),
         (soft_photons, "Missing", MODEL, "Either that collection is missing"),
         (soft_photons, "EcalHits", tmp_path / "corrupt.onnx", "not a readable ONNX model"),
     ]:
@@ -83,6 +120,8 @@ def test_mistakes_stop_the_job(stack, soft_photons, pions, tmp_path):
         result = k4run(stack, "prototype.py", *flags, run=execute)
         assert result.returncode != 0
         assert cause in result.stdout
+    flags = ["--input", mislabelled, "--model", MODEL, "--output", tmp_path / "out.root"]
+    k4run(stack, "prototype.py", *flags, "--allow", "particle")
 
 
 def test_the_installed_package_and_steering_file(stack, tmp_path):
@@ -103,58 +142,159 @@ def test_the_steering_file_with_dd4heps_own_edm4hep_output(stack, tmp_path):
     flags += ["--compactFile", paths.GEOMETRIES["siw"], "--gun.particle", "gamma", "--gun.energy", "10*GeV", "-N", 10]
     succeed(sys.executable, "-c", launch, ddsim()[-1], *flags, "-O", tmp_path / "stock.root", env=stack)
     calograin("infer", MODEL, tmp_path / "stock.root", "-o", tmp_path / "clusters.root")
-    assert by_event(tmp_path / "clusters.root")[0].mean() == pytest.approx(10, rel=0.06)
+    assert clusters_by_event(tmp_path / "clusters.root")[0].mean() == pytest.approx(10, rel=0.06)
     assert len(read_hits(tmp_path / "stock.root").energy) / 10 == pytest.approx(2900, rel=0.05)
 
 
-def test_recalibrating_clusters_in_sid(stack, tmp_path):
-    names = ["EcalBarrelHitsMerged", "HcalBarrelHitsMerged"]
-
-    def clustered(name, events, *flags):
-        gun = ["--gun.particle", "neutron", "--gun.direction", "1,0,0", "--calograin.angleSpread", "25*deg", *flags]
-        steered(Path(sys.prefix) / "DDDetectors/compact/SiD.xml", tmp_path / "fine.root", "-N", events, *gun)
-        both = [flag for each in names for flag in ("--collection", each.removesuffix("Merged"))]
-        calograin("merge", tmp_path / "fine.root", "-o", tmp_path / "digi.root", *both, "--threshold", "40keV")
-        succeed(sys.executable, TESTS / "scripts/cone_clusters.py", tmp_path / "digi.root", tmp_path / name, *names)
-        return tmp_path / name
-
-    clustered("train.root", 200, "--calograin.energyMin", "2*GeV", "--calograin.energyMax", "8*GeV", "--random.seed", 1)
-    test = clustered("test.root", 30, "--gun.energy", "5*GeV", "--random.seed", 2)
-    spectrum = [
-        "--calograin.energyMin",
-        "0.9396*GeV",
-        "--calograin.energyMax",
-        "5*GeV",
-        "--calograin.spectrum",
-        "log-flat",
+def test_a_design_inside_the_job_gives_what_merge_does(stack, tmp_path):
+    """From simulated hits, and then again from those digitised ones. The real podio follows the relations of both."""
+    stages = [
+        ("EcalHits", BASELINE, []),
+        ("EcalHitsMerged", ["--group", "x=2"], ["--parts", "--links", "EcalHitsMergedLinks"]),
     ]
-    busy = clustered(
-        "busy.root", 40, *spectrum, "--calograin.angleSpread", "180*deg", "--gun.multiplicity", 2, "--random.seed", 3
-    )
-    (tmp_path / "study.toml").write_text(f"""
-        estimators = ["default"]
-        detector = {{ collections = {json.dumps(names)}, clusters = "ConeClusters" }}
-        train = {{ files = ["train.root"], schedule = 0.1 }}
-        test = {{ files = ["test.root"], energies = ["5 GeV"] }}
-        designs.halved.group = {{ x = 2, y = 2 }}
-    """)
-    calograin("run", tmp_path / "study.toml", "-o", tmp_path / "run")
-    model = tmp_path / "run/models/halved/default.onnx"
+    python = gaudi = SAMPLE
+    for name, design, options in stages:
+        inputs, python, gaudi = (python, gaudi), tmp_path / f"{name}-python.root", tmp_path / f"{name}-gaudi.root"
+        flags = ["--collection", name, *design, "--keep", "--design-file", tmp_path / "design.onnx"]
+        calograin("merge", inputs[0], "-o", python, *flags)
+        flags = ["--design", tmp_path / "design.onnx", "--hits", name, *options]
+        k4run(stack, "design.py", "--input", inputs[1], "--output", gaudi, *flags)
 
-    for source in (test, busy):
-        flags = ["--input", source, "--model", model, "--clusters", "ConeClusters", "--hits", *names]
-        k4run(stack, "cld.py", *flags, "--output", tmp_path / "gaudi.root")
-        found = podio(tmp_path / "gaudi.root")
-        before, after = (np.array(found["collections"][name]) for name in ("ConeClusters", "CalograinClusters"))
-        assert found["metadata"]["CalograinClusters__shapeParameterNames"] == ["hits", "rawE"]
-        assert (after[:, 2:] == before[:, [2, 3, 0]]).all()
-        assert (after[:, 1] > 0).all()
+    expected, found = podio(python), podio(gaudi)
+    made = {"EcalHitsMerged", "EcalHitsMergedLinks", *(f"EcalHitsMergedMerged{end}" for end in ("", "Links", "Parts"))}
+    for name in made:
+        assert len(found["collections"][name]) > 100
+        np.testing.assert_allclose(
+            *(np.array(each["collections"][name], float) for each in (found, expected)), rtol=1e-5
+        )
+    weight, merged_energy, fine_energy = np.array(found["collections"]["EcalHitsMergedMergedLinks"]).T
+    np.testing.assert_allclose(weight * merged_energy, fine_energy, rtol=1e-5)
+    assert as_table(read_hits(gaudi, "EcalHitsMerged")).keys() == as_table(read_hits(python, "EcalHitsMerged")).keys()
 
-        calograin("infer", model, source, "-o", tmp_path / "python.root")
-        with EventFile(tmp_path / "gaudi.root") as file:
-            offsets, raw = file.column("ConeClusters.energy")
-        counts = np.diff(offsets)
-        leading = np.lexsort((-raw, owners(offsets)))[offsets[:-1][counts > 0]]
-        np.testing.assert_allclose(after[leading, 0], by_event(tmp_path / "python.root")[0][counts > 0], rtol=1e-5)
-    assert counts.min() == 0
-    assert counts.max() > 1
+    energies = [inferred(MODEL, gaudi, tmp_path, collections=[name])[0] for name in ("EcalHits", "EcalHitsMerged")]
+    np.testing.assert_allclose(*energies, rtol=1e-5)
+
+
+def write_generator_file(path):
+    """Particles towards SiD's barrel, in the short HEPEvt format. Returns the first event and the size of each part."""
+    random = np.random.default_rng(1)
+
+    def particle(pdg, energy, phi=0.0):
+        cos_theta, phi = random.uniform(-0.3, 0.3), phi + random.uniform(-0.2, 0.2)
+        direction = np.array([*np.sqrt(1 - cos_theta**2) * np.array([np.cos(phi), np.sin(phi)]), cos_theta])
+        momentum = np.sqrt(energy**2 - MASSES[pdg] ** 2) * direction
+        return f"1 {pdg} 0 0 {' '.join(map(str, momentum))} {MASSES[pdg]}"
+
+    parts = {
+        "photons-train": [[particle(22, random.uniform(0.5, 3))] for _ in range(110)],
+        "photons-test": [[particle(22, 2)] for _ in range(10)],
+        "hadrons-train": [[particle(130, random.uniform(1.5, 6))] for _ in range(110)],
+        "hadrons-test": [[particle(130, 3)] for _ in range(10)],
+        "several": [[particle(22, 2), particle(130, 3, 2.1), particle(13, 5, 4.2)] for _ in range(12)],
+    }
+    path.write_text("".join("\n".join([str(len(event)), *event, ""]) for part in parts.values() for event in part))
+    sizes = [len(part) for part in parts.values()]
+    return {name: (sum(sizes[:at]), sizes[at]) for at, name in enumerate(parts)}
+
+
+@pytest.fixture(scope="session")
+def sid(stack, tmp_path_factory):
+    """Runs tests/chain/job.py on a part of a sample in SiD. It comes with a model for photons and one for hadrons."""
+    folder = tmp_path_factory.mktemp("sid")
+    succeed("cmake", "-S", TESTS / "chain", "-B", folder / "chain", env=stack)
+    succeed("cmake", "--build", folder / "chain", env=stack)
+    parts = write_generator_file(folder / "particles.HEPEvt")
+    compact = Path(dd4hep_environment()["DD4hepINSTALL"]) / "DDDetectors/compact/SiD.xml"
+    flags = ["--steeringFile", paths.STEERING, "--compactFile", compact, "--inputFiles", folder / "particles.HEPEvt"]
+    succeed(*ddsim(), *flags, "-N", sum(parts["several"]), "--random.seed", 1, "-O", folder / "fine.root")
+    design = ["--collection", "EcalBarrelHits", "--collection", "HcalBarrelHits", "--group", "x=2", "--group", "y=2"]
+    design += ["--threshold", "40keV", "--design-file", folder / "design.onnx"]
+    calograin("merge", folder / "fine.root", "-o", folder / "merged.root", *design)
+
+    def run(part, output, *flags):
+        first, events = parts[part]
+        files = ["--input", folder / "fine.root", "--design", folder / "design.onnx", "--output", output]
+        job = [TESTS / "chain/job.py", *files, "--IOSvc.FirstEventEntry", first, "-n", events, *flags]
+        succeed(folder / "chain/run", "k4run", *job, env=stack)
+        return output
+
+    studies = [("photons", SID_HITS[:1], "2 GeV", "sum-e"), ("hadrons", SID_HITS, "3 GeV", "default")]
+    for name, collections, energy, estimator in studies:
+        train, test = (run(f"{name}-{role}", folder / f"{name}-{role}.root").name for role in ("train", "test"))
+        (folder / f"{name}.toml").write_text(f"""
+            estimators = ["{estimator}"]
+            detector = {{ collections = {json.dumps(collections)}, clusters = "PandoraClusters" }}
+            train = {{ files = ["{train}"], schedule = 0.1, repeats = 0 }}
+            test = {{ files = ["{test}"], energies = ["{energy}"] }}
+            designs.built = {{}}
+        """)
+        calograin("run", folder / f"{name}.toml", "-o", folder / name)
+    models = [folder / name / f"models/built/{estimator}.onnx" for name, *_, estimator in studies]
+    return Chain(run, models, run("several", folder / "several.root"))
+
+
+@pytest.fixture(scope="session")
+def sid_inferred(sid):
+    output = sid.reconstructed.with_name("inferred.root")
+    calograin("infer", sid.models[0], "--model", sid.models[1], sid.reconstructed, "-o", output)
+    return output
+
+
+def assert_recalibrated_alike(found, expected):
+    for column in RECALIBRATED:
+        np.testing.assert_allclose(by_event(found, column), by_event(expected, column), rtol=1e-5, err_msg=column)
+    with EventFile(found) as file:
+        assert file.parameter("CalograinClusters__shapeParameterNames") == ["unnamed0", "rawE"]
+
+
+def test_infer_gives_each_particle_in_sid_its_model(sid_inferred):
+    found = podio(sid_inferred)["collections"]
+    pdg, energy, momentum, cluster_energy = np.array(found["CalograinParticles"]).T
+    *_, raw_energy = np.array(found["PandoraPFOs"]).T
+    covered = read_column(sid_inferred, "CalograinClusters.type") & NOT_COVERED == 0
+    photons, hadrons = covered & (pdg == 22), covered & (pdg == 2112)
+    assert min(photons.sum(), hadrons.sum()) >= 9
+    assert energy[photons].mean() == pytest.approx(2, rel=0.15)
+    assert energy[hadrons].mean() == pytest.approx(3, rel=0.3)
+    assert (energy == cluster_energy).all()
+    np.testing.assert_allclose(energy[hadrons] ** 2 - momentum[hadrons] ** 2, MASSES[130] ** 2, rtol=1e-3)
+    assert (pdg[~covered] == 13).sum() == (pdg == 13).sum() > 0
+    assert (energy[~covered] == raw_energy[~covered]).all()
+    for links in ("CalograinClusterMCTruthLink", "CalograinRecoMCTruthLink"):
+        _, linked_energy, true_energy = np.array(found[links]).T
+        assert (linked_energy == energy).all()
+        np.testing.assert_allclose(true_energy[photons], 2, rtol=1e-5)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_one_job_makes_recalibrates_and_uses_clusters_in_sid(sid, sid_inferred, tmp_path, threads):
+    """No collection has an ID while the job runs."""
+    output = sid.run("several", tmp_path / "job.root", "--threads", threads, "--model", *sid.models)
+    assert_recalibrated_alike(output, sid_inferred)
+    seen = by_event(output, "SeenEnergies").reshape(-1, 2)
+    np.testing.assert_allclose(seen[:, 0], by_event(sid_inferred, "CalograinParticles.energy"), rtol=1e-5)
+    np.testing.assert_allclose(seen[:, 1], by_event(sid_inferred, "CalograinClusters.energy"), rtol=1e-5)
+
+
+def test_the_cld_options_recalibrate_a_reconstructed_file(stack, sid, sid_inferred, tmp_path):
+    flags = ["--input", sid.reconstructed, "--output", tmp_path / "out.root", "--hits", *SID_HITS]
+    k4run(stack, "cld.py", *flags, "--model", *sid.models)
+    assert_recalibrated_alike(tmp_path / "out.root", sid_inferred)
+
+    result = k4run(stack, "cld.py", *flags, "--model", sid.models[0], "--particles", run=execute)
+    assert result.returncode != 0
+    assert "Name the reconstructed particles" in result.stdout
+
+
+def test_a_cluster_that_is_partly_outside_its_model_keeps_its_energy(stack, sid, tmp_path):
+    """The photons' model has only the ECAL, and is told to serve hadrons."""
+    flags = ["--input", sid.reconstructed, "--output", tmp_path / "out.root", "--hits", SID_HITS[0]]
+    k4run(stack, "cld.py", *flags, "--model", f"{sid.models[0]}:2112")
+    with EventFile(tmp_path / "out.root") as file:
+        old, new = (Objects.read(file, name, 0, file.events) for name in ("PandoraClusters", "CalograinClusters"))
+    starts, hits = old.members["hits"]
+    outside = sum_lists(starts, hits["collectionID"] != collection_id(SID_HITS[0])) / np.diff(starts)
+    split = (read_column(tmp_path / "out.root", "PandoraPFOs.PDG") == 2112) & (outside > 0.1) & (outside < 1)
+    assert split.sum() >= 3
+    assert (new.structs["energy"][split] == old.structs["energy"][split]).all()
+    assert (new.structs["type"][split] == NOT_COVERED | OUT_OF_RANGE).all()

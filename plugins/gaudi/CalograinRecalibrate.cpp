@@ -1,64 +1,205 @@
-#include "gaudi/EstimatorAlgorithm.h"
+#include "gaudi/Copies.h"
+#include "gaudi/HitsAlgorithm.h"
 
-#include <edm4hep/CalorimeterHitCollection.h>
-#include <edm4hep/ClusterCollection.h>
+#include <calograin/Calibrator.h>
 
-#include <algorithm>
+#include <Gaudi/Accumulators.h>
+#include <edm4hep/ClusterMCParticleLinkCollection.h>
+#include <edm4hep/RecoMCParticleLinkCollection.h>
 
-/// Copies clusters, with the model's energy and uncertainty. The energy they had becomes the shape parameter "rawE".
-///
-/// The model sees each cluster's hits from the collections in "Hits". A cluster with none of them keeps its energy,
-/// and is flagged as out of range.
-class CalograinRecalibrate final
-    : public calograin::EstimatorAlgorithm<edm4hep::ClusterCollection(
-          const edm4hep::ClusterCollection&, const std::vector<const edm4hep::CalorimeterHitCollection*>&)> {
+#include <atomic>
+#include <limits>
+
+namespace {
+
+using calograin::Several;
+using Clusters = edm4hep::ClusterCollection;
+using Hits = edm4hep::CalorimeterHitCollection;
+using Particles = edm4hep::ReconstructedParticleCollection;
+using ClusterLinks = edm4hep::ClusterMCParticleLinkCollection;
+using ParticleLinks = edm4hep::RecoMCParticleLinkCollection;
+using Truth = edm4hep::MCParticleCollection;
+using Outputs = std::tuple<Clusters, std::vector<Particles>, std::vector<ClusterLinks>, std::vector<ParticleLinks>>;
+using Signature = Outputs(const Clusters&, const Several<Hits>&, const Several<Particles>&,
+                          const Several<ClusterLinks>&, const Several<ParticleLinks>&, const Several<Truth>&);
+
+/// Sorts a cluster's hits by collection. Hits that were made in the same job have no collection ID to go by.
+class HitSorter {
+public:
+  explicit HitSorter(const Several<Hits>& collections) : m_count(collections.size()) {
+    for (std::size_t i = 0; i < collections.size(); ++i) {
+      for (const auto& hit : *collections[i]) {
+        m_places.emplace(hit, i);
+      }
+    }
+  }
+
+  calograin::Cluster operator()(const edm4hep::Cluster& cluster, std::optional<int> pdg) const {
+    calograin::Cluster sorted{pdg, std::vector<std::vector<calograin::Hit>>(m_count), {}};
+    for (const auto& hit : cluster.getHits()) {
+      const auto place = m_places.find(hit);
+      auto& list = place == m_places.end() ? sorted.others : sorted.hits[place->second];
+      // A hit whose collection was dropped still counts, though its energy is unknown.
+      list.push_back(hit.isAvailable() ? calograin::toHit(hit) : calograin::Hit{});
+    }
+    return sorted;
+  }
+
+private:
+  std::size_t m_count;
+  std::unordered_map<edm4hep::CalorimeterHit, std::size_t> m_places;
+};
+
+/// The PDG code of the first particle that has each cluster.
+std::unordered_map<edm4hep::Cluster, int> identify(const Clusters& clusters, const Particles& particles) {
+  std::unordered_map<edm4hep::Cluster, int> codes;
+  for (const auto& particle : particles) {
+    for (const auto& cluster : particle.getClusters()) {
+      codes.emplace(cluster, particle.getPDG());
+    }
+  }
+  const auto isIdentified = [&](const edm4hep::Cluster& cluster) { return codes.contains(cluster); };
+  if (!codes.empty() && std::none_of(clusters.begin(), clusters.end(), isIdentified)) {
+    throw std::runtime_error("Particles is not made of Clusters. Name the particles that are.");
+  }
+  return codes;
+}
+
+} // namespace
+
+/// Copies clusters with the energy and uncertainty of the model that covers each, and writes the particles and the
+/// truth links that point at them again. The energy that a cluster had becomes its shape parameter "rawE".
+class CalograinRecalibrate final : public calograin::EstimatorAlgorithm<k4FWCore::MultiTransformer<Signature>> {
 public:
   CalograinRecalibrate(const std::string& name, ISvcLocator* locator)
-      : EstimatorAlgorithm(name, locator, {KeyValues("Clusters", {"PandoraClusters"}), KeyValues("Hits", {})},
-                           {KeyValues("Output", {"CalograinClusters"})}) {}
+      : EstimatorAlgorithm(name, locator,
+                           {KeyValues("Clusters", {"PandoraClusters"}), KeyValues("Hits", {}),
+                            KeyValues("Particles", {}), KeyValues("ClusterLinks", {}), KeyValues("ParticleLinks", {}),
+                            KeyValues("Primaries", {})},
+                           {KeyValues("Output", {"CalograinClusters"}), KeyValues("OutputParticles", {}),
+                            KeyValues("OutputClusterLinks", {}), KeyValues("OutputParticleLinks", {})}) {}
 
-  StatusCode initialize() override {
-    return EstimatorAlgorithm::initialize().andThen([this] {
-      const auto key = [](const std::string& collection) {
-        return podio::collMetadataParamName(collection, edm4hep::labels::ShapeParameterNames);
-      };
-      using Names = std::vector<std::string>;
-      auto names = k4FWCore::getParameter<Names>(key(inputLocations("Clusters")[0]), this).value_or(Names());
-      names.emplace_back("rawE");
-      k4FWCore::putParameter(key(outputLocations("Output")[0]), names, this);
-    });
-  }
-
-  edm4hep::ClusterCollection
-  operator()(const edm4hep::ClusterCollection& clusters,
-             const std::vector<const edm4hep::CalorimeterHitCollection*>& collections) const override {
-    edm4hep::ClusterCollection calibrated;
-    for (const auto& original : clusters) {
-      std::vector<std::vector<calograin::Hit>> hits(collections.size());
-      for (const auto& hit : original.getHits()) {
-        if (!hit.isAvailable()) {
-          throw std::runtime_error("A cluster's hits are not in the event. Keep their collections in the input.");
-        }
-        const auto found = std::ranges::find(collections, hit.id().collectionID, &podio::CollectionBase::getID);
-        if (found != collections.end()) {
-          hits[found - collections.begin()].push_back(calograin::toHit(hit));
-        }
-      }
-
-      auto cluster = original.clone();
-      cluster.addToShapeParameters(original.getEnergy());
-      bool flagged = true;
-      if (!std::ranges::all_of(hits, &std::vector<calograin::Hit>::empty)) {
-        const calograin::Estimate result = estimate(hits);
-        cluster.setEnergy(result.energy);
-        cluster.setEnergyError(result.uncertainty);
-        flagged = result.outOfRange;
-      }
-      cluster.setType(original.getType() | (flagged ? calograin::outOfRangeBit : 0));
-      calibrated.push_back(cluster);
+  Outputs operator()(const Clusters& originals, const Several<Hits>& hits, const Several<Particles>& particles,
+                     const Several<ClusterLinks>& clusterLinks, const Several<ParticleLinks>& particleLinks,
+                     const Several<Truth>& truth) const override {
+    std::unordered_map<edm4hep::Cluster, int> codes;
+    if (particles.empty()) {
+      m_calibrator->checkUnidentified(calograin::toPrimaries(truth));
+    } else {
+      codes = identify(originals, *particles.front());
     }
-    return calibrated;
+
+    const HitSorter sort(hits);
+    Clusters clusters;
+    calograin::NewClusters made;
+    for (const auto& original : originals) {
+      const auto pdg = particles.empty() ? std::nullopt : std::optional(codes[original]);
+      const std::optional<calograin::Estimate> estimate = (*m_calibrator)(sort(original, pdg));
+      const edm4hep::MutableCluster cluster = recalibrated(original, estimate);
+      clusters.push_back(cluster);
+      made.copies.add(original, cluster);
+      if (estimate) {
+        made.covered.insert(original);
+      }
+      m_covered += estimate.has_value();
+    }
+
+    std::vector<Particles> newParticles;
+    calograin::Copies<edm4hep::ReconstructedParticle> particleCopies;
+    for (const Particles* collection : particles) {
+      newParticles.push_back(calograin::copyParticles(*collection, made, particleCopies));
+    }
+    return {std::move(clusters), std::move(newParticles), calograin::copyLinks(clusterLinks, made.copies),
+            calograin::copyLinks(particleLinks, particleCopies)};
   }
+
+  /// Only the events tell how many shape parameters have no name, and this comes before the metadata is written.
+  StatusCode stop() override {
+    publishShapeNames();
+    return EstimatorAlgorithm::stop();
+  }
+
+private:
+  static constexpr std::size_t unknown = std::numeric_limits<std::size_t>::max();
+
+  static std::string shapeNamesKey(const std::string& collection) {
+    return podio::collMetadataParamName(collection, edm4hep::labels::ShapeParameterNames);
+  }
+
+  void prepare(std::vector<calograin::Source> sources, const calograin::Allowed& allowed) override {
+    requireOneEach("Particles", "OutputParticles");
+    requireOneEach("ClusterLinks", "OutputClusterLinks");
+    requireOneEach("ParticleLinks", "OutputParticleLinks");
+    const std::size_t particles = inputLocations("Particles").size();
+    if (particles > 1 || (particles == 0 && !inputLocations("ParticleLinks").empty())) {
+      throw std::runtime_error("Particles takes one collection, and ParticleLinks needs it.");
+    }
+    std::vector<std::string> models = m_models;
+    if (!m_model.empty()) {
+      models.insert(models.begin(), m_model);
+    }
+    m_calibrator.emplace(models, declared(std::move(sources)), allowed);
+    if (particles == 0) {
+      m_calibrator->checkUnidentified({});
+      warning() << "With no Particles, every cluster is taken for the models' kind of particle." << endmsg;
+    }
+
+    if (m_shapeNames.empty()) {
+      const std::string key = shapeNamesKey(inputLocations("Clusters").at(0));
+      m_shapeNames = k4FWCore::getParameter<std::vector<std::string>>(key, this).value_or(m_shapeNames.value());
+    }
+    // With no names at all, a later algorithm would take "rawE" for the first parameter.
+    if (!m_shapeNames.empty()) {
+      publishShapeNames();
+    }
+  }
+
+  void publishShapeNames() const {
+    std::vector<std::string> names = m_shapeNames;
+    while (m_shapeCount != unknown && names.size() < m_shapeCount) {
+      names.push_back(std::format("unnamed{}", names.size()));
+    }
+    names.emplace_back("rawE");
+    k4FWCore::putParameter(shapeNamesKey(outputLocations("Output").at(0)), names, this);
+  }
+
+  /// "rawE" must have the same place in every cluster, which the job's first cluster settles.
+  void appendRawEnergy(edm4hep::MutableCluster& cluster) const {
+    std::size_t unsettled = unknown;
+    m_shapeCount.compare_exchange_strong(unsettled, std::max(m_shapeNames.size(), cluster.shapeParameters_size()));
+    if (cluster.shapeParameters_size() > m_shapeCount) {
+      throw std::runtime_error(std::format("A cluster has {} shape parameters, and an earlier one had fewer. Name them "
+                                           "all in ShapeParameterNames.",
+                                           cluster.shapeParameters_size()));
+    }
+    while (cluster.shapeParameters_size() < m_shapeCount) {
+      cluster.addToShapeParameters(std::numeric_limits<float>::quiet_NaN());
+    }
+    cluster.addToShapeParameters(cluster.getEnergy());
+  }
+
+  edm4hep::MutableCluster recalibrated(const edm4hep::Cluster& original,
+                                       const std::optional<calograin::Estimate>& estimate) const {
+    constexpr int bothBits = calograin::outOfRangeBit | calograin::notCoveredBit;
+    auto cluster = original.clone();
+    appendRawEnergy(cluster);
+    int flags = bothBits;
+    if (estimate) {
+      cluster.setEnergy(estimate->energy);
+      cluster.setEnergyError(estimate->uncertainty);
+      flags = estimate->outOfRange ? calograin::outOfRangeBit : 0;
+    }
+    cluster.setType((original.getType() & ~bothBits) | flags);
+    return cluster;
+  }
+
+  Gaudi::Property<std::vector<std::string>> m_models{this, "Models", {}, "A model for each particle type and region"};
+  Gaudi::Property<std::vector<std::string>> m_shapeNames{
+      this, "ShapeParameterNames", {}, "Those of Clusters, in place of the metadata's"};
+
+  std::optional<calograin::Calibrator> m_calibrator;
+  mutable std::atomic<std::size_t> m_shapeCount = unknown;
+  mutable Gaudi::Accumulators::BinomialCounter<> m_covered{this, "Clusters that a model covers"};
 };
 
 DECLARE_COMPONENT(CalograinRecalibrate)

@@ -1,7 +1,7 @@
 """How finely does this calorimeter need to be read out?
 
-Each stage is a subpackage, and imports only from those before it: study, edm, simulation, readout, estimators,
-evaluation, deploy, report, workflow, cli.
+Each stage is a subpackage, and imports only from those before it: study, edm, simulation, readout, campaign,
+estimators, evaluation, deploy, report, workflow, cli.
 """
 
 import os

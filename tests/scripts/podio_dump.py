@@ -1,6 +1,7 @@
 """Prints, as JSON, what the real podio reader finds in a file. It needs a process free of our dictionary."""
 
 import json
+import math
 import sys
 
 from podio.root_io import Reader
@@ -12,6 +13,13 @@ MEMBERS = {
     "CalorimeterHit": lambda o: [o.getCellID(), o.getEnergy(), o.getPosition().z],
     "CaloHitContribution": lambda o: [o.getEnergy(), o.getTime(), o.getParticle().getPDG()],
     "Cluster": lambda o: [o.getEnergy(), o.getEnergyError(), len(o.getHits()), *o.getShapeParameters()],
+    "ReconstructedParticle": lambda o: [
+        o.getPDG(),
+        o.getEnergy(),
+        math.hypot(o.getMomentum().x, o.getMomentum().y, o.getMomentum().z),
+        o.getClusters(0).getEnergy(),
+    ],
+    "podio::Link": lambda o: [o.getWeight(), o.getFrom().getEnergy(), o.getTo().getEnergy()],
 }
 
 reader = Reader(sys.argv[1])
@@ -19,7 +27,7 @@ collections = {}
 for frame in reader.get("events"):
     for name in frame.getAvailableCollections():
         collection = frame.get(name)
-        members = MEMBERS[collection.getValueTypeName().data().removeprefix("edm4hep::")]
+        members = MEMBERS[collection.getValueTypeName().data().removeprefix("edm4hep::").partition("<")[0]]
         collections.setdefault(name, []).extend(map(members, collection))
 metadata = reader.get("metadata")[0]
 parameters = {str(key): metadata.get_parameter(key) for key in metadata.parameters}

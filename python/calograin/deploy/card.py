@@ -14,11 +14,14 @@ from calograin.edm.geometry import Calorimeter
 from calograin.errors import UserError
 from calograin.estimators.inputs import Roles
 from calograin.readout.readout import Readout, Rule
-from calograin.readout.signature import design_record, signature
-from calograin.readout.steps import Bin, Group, Step
+from calograin.readout.signature import design_record, possible_signatures
+from calograin.readout.steps import Keep, Select, Step
 
 KEY = "calograin"
 FORMAT = 1
+# What onnxruntime 1.21, in the oldest Key4hep stack that we support, can load.
+OPSET = 17
+IR_VERSION = 8
 PHYSICS_KEYS = ("physics_list", "range_cut_mm")
 DECIMALS = 7
 """Of stored positions and directions. A direction's rounding then moves a cell 10 m away by a micrometre."""
@@ -54,6 +57,7 @@ def describe_input(readout: Readout, roles: Roles) -> dict[str, Any]:
         "encoding": source.encoding and str(source.encoding),
         "fields": readout.cell_map.encoding.names,
         "calorimeter": source.outline,
+        "sensitive": source.geometry and source.geometry.get("sensitive"),
         "placement": source.calorimeter and _placement(source.calorimeter, readout.merged.applied_steps),
         "history": [each.to_json() for each in source.history],
         "rule": readout.rule.to_json(),
@@ -69,12 +73,7 @@ def _accepts(readout: Readout) -> dict[str, bool]:
     stages = [(readout.merged, True)]
     if rule.digitisation.only_threshold:
         stages += [(replace(readout.merged, history=(*source.history, Rule(rule.steps))), True), (source, False)]
-    # A file that lacks the geometry signs the same design differently, since it cannot tell which cells exist.
-    return {
-        signature(replace(stage, geometry=known)): merged
-        for stage, merged in stages
-        for known in (source.geometry, None)
-    }
+    return {each: merged for stage, merged in stages for each in possible_signatures(stage)}
 
 
 def _placement(calorimeter: Calorimeter, steps: Sequence[Step]) -> dict[str, Any]:
@@ -82,7 +81,7 @@ def _placement(calorimeter: Calorimeter, steps: Sequence[Step]) -> dict[str, Any
     grid_fields = [axis.field for axis in calorimeter.grid]
     fields = [name for name in calorimeter.encoding.names if name not in grid_fields]
     numbers = [calorimeter.encoding[name].decode(calorimeter.ids) for name in fields]
-    sums = [step for step in steps if isinstance(step, Group | Bin)]
+    sums = [step for step in steps if not isinstance(step, Select | Keep)]
     return {
         "grid": [asdict(axis) for axis in calorimeter.grid],
         "sensor_fields": fields,
@@ -145,6 +144,8 @@ def read_card(text: str, path: Path) -> dict[str, Any]:
         card = json.loads(text)
         if card["format"] > FORMAT:
             raise UserError(f"{path} has format {card['format']}, and this calograin reads up to {FORMAT}. Upgrade.")
+        if card.get("kind") == "design":
+            raise UserError(f"{path} holds a design and no estimator. Take a model from a run folder's models/.")
         _Card.model_validate(card)
     except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
         raise UserError(f"The metadata of {path} is damaged. Take the model from its run folder again.") from error

@@ -10,7 +10,7 @@ import tf2onnx
 from tf2onnx.graph_builder import GraphBuilder
 from tf2onnx.handler import tf_op
 
-from calograin.deploy.card import with_card
+from calograin.deploy.card import IR_VERSION, OPSET, with_card
 from calograin.deploy.graph import with_merging
 from calograin.deploy.model import open_session
 from calograin.estimators.base import Estimator
@@ -18,9 +18,6 @@ from calograin.estimators.inputs import Inputs
 from calograin.estimators.tensors import BATCH_SPEC, HitBatch, Tensor
 from calograin.readout.readout import Readout
 
-# What onnxruntime 1.21, in the oldest Key4hep stack that we support, can load.
-OPSET = 17
-IR_VERSION = 8
 TOLERANCE = 1e-4
 CHECKED_EVENTS = 20
 

@@ -1,8 +1,10 @@
 """Running an exported model, with onnxruntime alone."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -14,19 +16,48 @@ from calograin.edm.events import Hits
 from calograin.errors import UserError
 from calograin.readout.readout import WHOLE_ID
 
+ESTIMATES = ("estimate", "uncertainty")
+READ_HITS = ("energy", "position")
+"""The tensors that the graph hands to its estimator, after merging and the threshold."""
+OUT_OF_RANGE = 1 << 30
+"""The bit of a cluster's type that marks an energy outside the training range, and any cluster with NOT_COVERED."""
+NOT_COVERED = 1 << 29
+"""The bit of a cluster's type that says that no model covered it, and that it has kept its energy."""
+
+
+class Showers(NamedTuple):
+    energy: NDArray[np.float32]
+    uncertainty: NDArray[np.float32]
+    centre: NDArray[np.float32]
+    """Shape (events, 3): the energy-weighted centre of the hits that the design reads. Zero if there are none."""
+
 
 def open_session(source: Path | bytes) -> Any:
+    # This also quietens an onnxruntime that was imported before calograin.
+    if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+        onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     # By default the runtime pins a thread to every core, which fails in a batch slot.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 3
+    options.log_severity_level = 4
     return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+def _as_output(tensor: str) -> bytes:
+    """Appended to an ONNX file, this makes a tensor an output, since Protocol Buffers merges joined messages."""
+    name_of_value, output_of_graph, graph_of_model, length_delimited = 1, 12, 7, 2
+    message = tensor.encode()
+    for number in (name_of_value, output_of_graph, graph_of_model):
+        message = bytes([number << 3 | length_delimited, len(message)]) + message
+    return message
 
 
 class Model:
     def __init__(self, path: Path) -> None:
+        self.path = path
         try:
-            self._session = open_session(path)
+            self._content = Path(path).read_bytes()
+            self._session = open_session(self._content)
         except Exception as error:  # onnxruntime's errors have no common base.
             raise UserError(f"{path} is not a readable ONNX model: {str(error).splitlines()[0]}") from error
         stored = self._session.get_modelmeta().custom_metadata_map
@@ -42,6 +73,38 @@ class Model:
         Unless the hits are `merged` to the model's design, its graph merges them. Readout is quicker at that, and can
         also add noise and the like.
         """
+        results = np.empty((collections[0].events, 2, 1), np.float32)
+        for event, feed in enumerate(self._feeds(collections, encodings, [merged] * len(collections))):
+            results[event] = _run(self._session, ESTIMATES, feed)
+        return results[:, :, 0].T
+
+    def measure(
+        self, collections: Sequence[Hits], encodings: Sequence[Encoding | None], merged: Sequence[bool]
+    ) -> Showers:
+        """Like a call, with each shower's position, and with a choice of `merged` for each collection."""
+        events = collections[0].events
+        showers = Showers(np.zeros(events, np.float32), np.zeros(events, np.float32), np.zeros((events, 3), np.float32))
+        for event, feed in enumerate(self._feeds(collections, encodings, merged)):
+            estimate, uncertainty, energy, position = _run(self._showing_hits, ESTIMATES + READ_HITS, feed)
+            showers.energy[event], showers.uncertainty[event] = estimate[0], uncertainty[0]
+            weights = energy.astype(np.float64)
+            if (total := weights.sum()) > 0:
+                showers.centre[event] = weights @ position / total
+        return showers
+
+    def out_of_range(self, energy: NDArray[np.float32]) -> NDArray[np.bool_]:
+        low, high = np.array(self.card["energy_range_gev"])
+        inside: NDArray[np.bool_] = (energy >= low) & (energy <= high)
+        return ~inside
+
+    @cached_property
+    def _showing_hits(self) -> Any:
+        return open_session(b"".join([self._content, *map(_as_output, READ_HITS)]))
+
+    def _feeds(
+        self, collections: Sequence[Hits], encodings: Sequence[Encoding | None], merged: Sequence[bool]
+    ) -> Iterator[dict[str, Any]]:
+        """The graph's inputs for each event."""
         columns: list[tuple[str, Any, list[int]]] = []
         for number, (hits, encoding, card) in enumerate(
             zip(collections, encodings, self.card["collections"], strict=True)
@@ -50,13 +113,13 @@ class Model:
             fields = np.column_stack([known[name].decode(hits.cell_id) for name in card["fields"]])
             arrays = {"energy": hits.energy, "position": hits.position, "fields": fields}
             columns += [(f"{name}_{number}", array, hits.offsets.tolist()) for name, array in arrays.items()]
-        flags = {"merged": np.full(len(collections), merged)}
-        results = np.empty((collections[0].events, 2, 1), np.float32)
-        for event in range(len(results)):
-            feed = {name: array[offsets[event] : offsets[event + 1]] for name, array, offsets in columns}
-            results[event] = self._session.run(["estimate", "uncertainty"], feed | flags)
-        return results[:, :, 0].T
+        flags = {"merged": np.array(merged, bool)}
+        for event in range(collections[0].events):
+            yield flags | {name: array[offsets[event] : offsets[event + 1]] for name, array, offsets in columns}
 
-    def out_of_range(self, energy: NDArray[np.float32]) -> NDArray[np.bool_]:
-        low, high = self.card["energy_range_gev"]
-        return ~((energy >= low) & (energy <= high))
+
+def _run(session: Any, outputs: Sequence[str], feed: dict[str, Any]) -> Any:
+    try:
+        return session.run(outputs, feed)
+    except onnxruntime.capi.onnxruntime_pybind11_state.InvalidArgument as error:
+        raise UserError(f"A hit is not in the model's calorimeter. Check the readout. {error}") from error

@@ -1,5 +1,7 @@
 """The signature by which a model knows hits of its design. Files and models store it, so it must never change."""
 
+from dataclasses import replace
+
 from calograin.files import digest
 from calograin.readout.cellmap import CellMap
 from calograin.readout.digitise import Digitisation
@@ -16,10 +18,17 @@ def signature(collection: Collection) -> str:
     *earlier, last = [rule.digitisation for rule in collection.history] or [Digitisation()]
     if not all(digitisation.does_nothing for digitisation in earlier):
         # Cells that were summed after digitising depend on each stage.
-        return digest([rule.to_json() for rule in collection.history])
+        return digest(
+            [rule.to_json() | {"digitisation": rule.digitisation.signed_json()} for rule in collection.history]
+        )
     if not collection.applied_steps and last.does_nothing:
         return ""
     return digest(merging_tables(collection), last.signature_terms())
+
+
+def possible_signatures(collection: Collection) -> tuple[str, str]:
+    """A file that lacks the geometry signs the same design differently, since it cannot tell which cells exist."""
+    return signature(collection), signature(replace(collection, geometry=None))
 
 
 def merging_tables(collection: Collection) -> dict[str, list[list[int]]]:

@@ -1,32 +1,11 @@
 #pragma once
 
-#include <cstdint>
+#include <calograin/Source.h>
+
 #include <memory>
 #include <span>
-#include <string>
-#include <vector>
 
 namespace calograin {
-
-/// In GeV and mm, as in EDM4hep.
-struct Hit {
-  std::uint64_t cellID;
-  float energy;
-  float x, y, z;
-};
-
-/// A collection of hits that will be given to a model.
-struct Source {
-  std::string name;
-  /// As DD4hep writes it, like "system:8,layer:12,x:32:-16,y:-16".
-  std::string encoding;
-  /// The metadata parameters calograin__provenance and calograin__geometry, for hits that calograin has simulated or
-  /// merged. They say whether the hits are fine or merged, and are checked against the model.
-  std::string provenance = {};
-  std::string geometry = {};
-  /// The hits have the model's cells and are digitised, as those of a detector built to its design are.
-  bool merged = false;
-};
 
 struct Estimate {
   float energy;
@@ -35,21 +14,37 @@ struct Estimate {
   bool outOfRange;
 };
 
-/// The bit of a cluster's type that marks Estimate::outOfRange.
+struct Shower {
+  Estimate estimate;
+  /// The energy-weighted centre of the hits that the design reads, in mm. It is zero if there are none.
+  std::array<float, 3> centre;
+};
+
+/// The bit of a cluster's type that marks Estimate::outOfRange, and any cluster that has notCoveredBit.
 inline constexpr int outOfRangeBit = 1 << 30;
+/// The bit of a cluster's type that says that no model covered it, and that it has kept its energy.
+inline constexpr int notCoveredBit = 1 << 29;
 
 /// Runs a calograin model. Merging, features and calibration are all inside the model, so this only decodes cell IDs.
 /// Any number of threads may call one estimator at once.
 class Estimator {
 public:
-  /// Throws std::runtime_error if the model cannot be read, or if the sources are not the collections that it takes.
-  Estimator(const std::string& modelPath, const std::vector<Source>& sources, int threads = 1);
+  /// `model` is a path, or a shipped model's name. It finds its collections among the sources by their names, or
+  /// else takes them in turn. Throws std::runtime_error if it cannot be read, or if they are not the hits that it
+  /// takes.
+  Estimator(const std::string& model, const std::vector<Source>& sources, int threads = 1, const Allowed& allowed = {});
   ~Estimator();
   Estimator(Estimator&&) noexcept;
   Estimator& operator=(Estimator&&) noexcept;
 
-  /// One shower: a list of hits for each source. Throws for a hit that the model's calorimeter cannot have.
-  Estimate operator()(std::span<const std::vector<Hit>> collections) const;
+  /// One shower: a list of hits for each source. Throws for hits that the model's calorimeter cannot have.
+  Estimate operator()(std::span<const std::vector<Hit>> collections) const { return measure(collections).estimate; }
+
+  /// The same, with the shower's position.
+  Shower measure(std::span<const std::vector<Hit>> collections) const;
+
+  /// Throws unless a simulated event has one primary, of the model's particle and beam, or none.
+  void check(std::span<const Primary> primaries) const;
 
   /// The model's description of itself, as JSON.
   const std::string& card() const;

@@ -1,0 +1,167 @@
+"""Writing clusters again with their models' energies, and with them the particles and links that point at them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calograin.deploy.clusters import Candidate, ClusterEstimator, Estimates
+from calograin.deploy.model import NOT_COVERED, OUT_OF_RANGE
+from calograin.deploy.outcome import CLUSTERS, PREFIX, Outcome
+from calograin.deploy.rules import Checks
+from calograin.edm.events import LINK, OBJECT_ID, offsets_from, owners
+from calograin.edm.extending import extend
+from calograin.edm.links import LinkBranches, collection_id, find_links, link_type
+from calograin.edm.reader import EventFile, Request
+from calograin.edm.reconstructed import Objects, collections_of, member_types, redirect, require_collection
+from calograin.edm.writer import TRUTH, Chunk, Column, truth_columns, write
+from calograin.errors import UserError
+
+PARTICLES = f"{PREFIX}Particles"
+USUAL_PARTICLES = "PandoraPFOs"
+CLUSTER, PARTICLE = "Cluster", "ReconstructedParticle"
+
+
+def find_particles(file: EventFile, name: str | None) -> str | None:
+    """The collection of reconstructed particles: the named one, or else Pandora's, or else the file's only one."""
+    if name:
+        require_collection(file, name, PARTICLE)
+        return name
+    known = collections_of(file, PARTICLE)
+    if USUAL_PARTICLES in known:
+        return USUAL_PARTICLES
+    if len(known) > 1:
+        raise UserError(f"{file.path} has several collections of particles: {', '.join(known)}. Give --particles.")
+    return known[0] if known else None
+
+
+class Recalibration:
+    def __init__(
+        self,
+        file: EventFile,
+        candidates: Sequence[Candidate],
+        offered: Sequence[str],
+        clusters: str,
+        particles: str | None,
+        checks: Checks,
+    ) -> None:
+        self._file, self._clusters, self._particles = file, clusters, particles
+        self._ids = {name: number for number, name in file.collection_names.items()}
+        if clusters not in self._ids:
+            raise UserError(f"{file.path} does not record which hits {clusters} has. Write it again with podio.")
+        self._estimate = ClusterEstimator(candidates, offered, self._ids, checks)
+        self._copies = {clusters: CLUSTERS} | ({particles: PARTICLES} if particles else {})
+        self._moves = {self._ids[old]: collection_id(new) for old, new in self._copies.items()}
+        self._shape_names = self._name_shape_parameters()
+        self.outcome = Outcome(events=file.events, waived=checks.waived)
+
+    def write(self, path: Path, parameters: dict[str, list[str]], keep: bool) -> None:
+        """With `keep`, add to a copy of the file. Otherwise write the clusters alone, with nothing to point at."""
+        parameters = parameters | {f"{CLUSTERS}__shapeParameterNames": [*self._shape_names, "rawE"]}
+        if not keep:
+            members = {key: dtype for key, dtype in member_types(CLUSTERS, CLUSTER).items() if dtype != OBJECT_ID}
+            write(path, TRUTH | {CLUSTERS: CLUSTER}, parameters, self._chunks([], keep), members=members)
+            return
+        types, members, links = {}, {}, []
+        for old, new in self._copies.items():
+            kind = types[new] = self._file.types[old]
+            members |= member_types(new, kind)
+            for link in find_links(self._file, kind, "MCParticle"):
+                links.append(link)
+                types[PREFIX + link.name] = link_type(kind, "MCParticle")
+                members |= {f"_{PREFIX}{link.name}_{end}": OBJECT_ID for end in ("from", "to")}
+        extend(self._file, path, types, parameters, self._chunks(links, keep), members)
+
+    def _name_shape_parameters(self) -> list[str]:
+        """A name for each that a cluster has. Those converted from LCIO come with none."""
+        names = self._file.parameter(f"{self._clusters}__shapeParameterNames")
+        begin, end = (self._file.column(f"{self._clusters}.shapeParameters_{side}")[1] for side in ("begin", "end"))
+        return [*names, *(f"unnamed{at}" for at in range(len(names), (end - begin).max(initial=0)))]
+
+    def _chunks(self, links: Sequence[LinkBranches], keep: bool) -> Iterator[Chunk]:
+        start = 0
+        for events in self._file.chunks([Request(name) for name in collections_of(self._file, "CalorimeterHit")]):
+            span = start, start + len(events)
+            start += len(events)
+            clusters = Objects.read(self._file, self._clusters, *span)
+            particles = Objects.read(self._file, self._particles, *span) if self._particles else None
+            estimates = self._estimate(events, clusters, particles and self._identify(clusters, particles))
+            clusters = _recalibrated(clusters, estimates, len(self._shape_names))
+            self.outcome.count(clusters.structs["type"])
+            if not keep:
+                yield truth_columns(events) | _without_relations(clusters).columns(CLUSTERS)
+                continue
+            chunk = clusters.columns(CLUSTERS)
+            if particles:
+                particles = _updated(particles, clusters, self._ids[self._clusters], estimates.covered)
+                particles = particles.redirected("clusters", self._moves).redirected("particles", self._moves)
+                chunk |= particles.columns(PARTICLES)
+            for link in links:
+                chunk |= self._relinked(link, *span)
+            yield chunk
+
+    def _identify(self, clusters: Objects, particles: Objects) -> NDArray[np.int32]:
+        """The PDG code of the first particle that has each cluster, or zero."""
+        particle, cluster = particles.follow("clusters", self._ids[self._clusters], clusters.offsets)
+        if len(particles.members["clusters"][1]) and not len(cluster):
+            raise UserError(f"{self._particles} is not made of {self._clusters}. Name its particles with --particles.")
+        owned, first = np.unique(cluster, return_index=True)
+        pdg = np.zeros(len(clusters.structs), np.int32)
+        pdg[owned] = particles.structs["PDG"][particle[first]]
+        return pdg
+
+    def _relinked(self, link: LinkBranches, start: int, stop: int) -> dict[str, Column]:
+        name = PREFIX + link.name
+        offsets, sources = self._file.relation(link.source, start, stop)
+        return {
+            name: self._file.structs(link.name, LINK, start, stop),
+            f"_{name}_from": (offsets, redirect(sources, self._moves)),
+            f"_{name}_to": self._file.relation(link.target, start, stop),
+        }
+
+
+def _recalibrated(clusters: Objects, estimates: Estimates, width: int) -> Objects:
+    """Each cluster's old energy follows its `width` shape parameters. Those that it lacks are not a number."""
+    starts, values = clusters.members["shapeParameters"]
+    owner = owners(starts)
+    shapes = np.full((len(clusters.structs), width + 1), np.nan, np.float32)
+    shapes[owner, np.arange(len(values)) - starts[owner]] = values
+    shapes[:, width] = clusters.structs["energy"]
+
+    structs, covered = clusters.structs.copy(), estimates.covered
+    structs["energy"][covered] = estimates.energy[covered]
+    structs["energyError"][covered] = estimates.uncertainty[covered]
+    flags = np.where(covered, OUT_OF_RANGE * estimates.out_of_range, OUT_OF_RANGE | NOT_COVERED)
+    structs["type"] = (structs["type"] & ~(OUT_OF_RANGE | NOT_COVERED)) | flags
+    starts = offsets_from(np.full(len(structs), width + 1))
+    return replace(clusters, structs=structs).with_member("shapeParameters", starts, shapes.ravel())
+
+
+def _without_relations(clusters: Objects) -> Objects:
+    nothing: tuple[Any, Any] = np.zeros(len(clusters.structs) + 1, np.int64), np.zeros(0, OBJECT_ID)
+    return clusters.with_member("hits", *nothing).with_member("clusters", *nothing)
+
+
+def _updated(particles: Objects, clusters: Objects, clusters_id: int, covered: NDArray[np.bool_]) -> Objects:
+    """A particle that only the calorimeter has measured gets its clusters' energy. Its direction and mass stay."""
+    structs, count = particles.structs.copy(), len(particles.structs)
+    particle, cluster = particles.follow("clusters", clusters_id, clusters.offsets)
+    neutral = (structs["charge"] == 0) & (particles.lengths("tracks") == 0)
+    wholly_ours = np.bincount(particle, minlength=count) == particles.lengths("clusters")
+    changed = neutral & wholly_ours & (np.bincount(particle, covered[cluster], count) > 0)
+
+    mass = structs["mass"][changed].astype(np.float64)
+    energy = np.maximum(np.bincount(particle, clusters.structs["energy"][cluster], count)[changed], mass)
+    direction = structs["momentum"][changed].astype(np.float64)
+    # A particle at rest has no direction but that of its first cluster.
+    at_rest = ~direction.any(axis=1)
+    first_cluster = cluster[np.searchsorted(particle, np.flatnonzero(changed))]
+    direction[at_rest] = clusters.structs["position"][first_cluster[at_rest]]
+    length = np.linalg.norm(direction, axis=1)
+    scale = np.divide(np.sqrt(energy**2 - mass**2), length, out=np.zeros_like(length), where=length > 0)
+    structs["energy"][changed] = energy
+    structs["momentum"][changed] = direction * scale[:, None]
+    return replace(particles, structs=structs)
