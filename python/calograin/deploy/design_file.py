@@ -1,6 +1,7 @@
 """A design's merging and threshold as an ONNX file with no estimator, for C++ to make the merged hits from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from onnx import TensorProto, helper
 
 from calograin.deploy.card import FORMAT, IR_VERSION, OPSET, describe_input, with_card
 from calograin.deploy.graph import Builder, Value, above_threshold, hit_inputs, merge_cells
-from calograin.edm.outputs import mark
+from calograin.edm.outputs import mark, new_output
 from calograin.errors import UserError
 from calograin.readout.readout import Readout
 from calograin.readout.signature import design_record, possible_signatures
@@ -20,6 +21,12 @@ OUTPUTS = {
     "merged_position": TensorProto.FLOAT,
     "target": TensorProto.INT64,
 }
+
+
+def write_design(readouts: Sequence[Readout], path: Path, inputs: Iterable[Path] = (), force: bool = False) -> None:
+    """None of the `inputs` is ever replaced, and only with `force` a file that `merge` did not make."""
+    with new_output(path, "merge", inputs, force) as temporary:
+        temporary.write_bytes(design_file(readouts))
 
 
 def design_file(readouts: Sequence[Readout]) -> bytes:
