@@ -109,3 +109,12 @@ def test_the_flag(tmp_path):
         printed_by("merge", SAMPLE, "-o", output)
     printed_by("merge", SAMPLE, "-o", output, "--force")
     assert made_by(output) == "merge"
+
+
+def test_a_design_file_replaces_only_a_design_file(tmp_path):
+    flags = ["merge", SAMPLE, "-o", tmp_path / "out.root", "--group", "x=2", "--design-file"]
+    printed_by(*flags, tmp_path / "design.onnx")
+    assert made_by(tmp_path / "design.onnx") == "merge"
+    for path, cause in ((shutil.copy(MODEL, tmp_path / "model.onnx"), "--force"), (tmp_path / "out.root", "same name")):
+        with pytest.raises(UserError, match=cause):
+            printed_by(*flags, path)

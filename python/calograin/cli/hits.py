@@ -8,6 +8,7 @@ from typer import Option
 
 from calograin import paths
 from calograin.cli import options as opt
+from calograin.cli.inferring import Allow
 from calograin.errors import UserError
 
 if TYPE_CHECKING:
@@ -57,12 +58,17 @@ def merge(
         str | None,
         Option(help="Apply this model's own design, with its gains and dead cells."),
     ] = None,
+    allow: Allow = None,
+    design_file: Annotated[
+        Path | None, Option(help="Also write the design as an ONNX file, for the Gaudi algorithm CalograinMerge.")
+    ] = None,
     keep: Annotated[
         bool, Option("--keep", help="Keep all that the file holds, and link each merged hit to its fine hits.")
     ] = False,
     force: opt.Force = False,
 ) -> None:
     """Merge cells into a coarser readout, and digitise it."""
+    from calograin.edm.outputs import check_replaceable
     from calograin.edm.reader import EventFile
     from calograin.readout.files import file_readouts, write_merged
     from calograin.simulation.describe import describe_geometry
@@ -87,15 +93,25 @@ def merge(
     description = describe_geometry(compact, drivers=drivers or ()) if compact else None
     if model and (settings != type(settings)() or seed is not None or muons or geometry):
         raise UserError("--model sets the whole design. Leave out the options that state one.")
+    if allow and not model:
+        raise UserError("--allow overrides a check of a model. Give it only with --model.")
+    if design_file and design_file.resolve() == output.resolve():
+        raise UserError("The design file and the output have the same name. Choose another for one.")
     model_path = paths.resolve(model, paths.MODELS, "model") if model else None
+    inputs = [path for path in (file, muons, model_path, compact) if path]
     with EventFile(file) as source:
         if model_path:
             from calograin.deploy.merging import model_readouts
 
-            readouts = model_readouts(source, model_path, collection or (), encoding)
+            readouts = model_readouts(source, model_path, collection or (), encoding, allow or ())
         else:
             readouts = file_readouts(source, settings, collection or (), encoding, description, muons, seed)
-        outcomes = write_merged(source, readouts, output, filter(None, (muons, model_path, compact)), force, keep)
+        if design_file:
+            from calograin.deploy.design_file import write_design
+
+            check_replaceable(output, "merge", force)
+            write_design(readouts, design_file, inputs, force)
+        outcomes = write_merged(source, readouts, output, inputs, force, keep)
     for outcome in outcomes:
         show_merged(outcome)
 

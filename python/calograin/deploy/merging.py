@@ -1,7 +1,6 @@
 """Merging a file into the very hits that a model was trained on."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from calograin.deploy.matching import prepare
@@ -11,8 +10,11 @@ from calograin.readout.readout import Readout
 
 
 def model_readouts(
-    file: EventFile, model: Path, collections: Sequence[str] = (), encoding: str | None = None
+    file: EventFile,
+    model: Path,
+    collections: Sequence[str] = (),
+    encoding: str | None = None,
+    allow: Sequence[str] = (),
 ) -> list[Readout]:
-    """The readouts that `infer` would apply, for `write_merged`. They take all hits, not only those of one cluster."""
-    readouts = prepare(file, Model(model).card, collections, encoding)
-    return [Readout(replace(readout.collection, clusters=None), readout.rule) for readout in readouts]
+    """The readouts that `infer` would apply, for `write_merged`. `allow` names the checks that may fail."""
+    return prepare(file, Model(model).card, collections, encoding, allow)

@@ -9,13 +9,13 @@ from calograin.edm.reader import EventFile
 from calograin.errors import UserError
 from calograin.files import replacing
 
-COMMANDS_THAT_MARK = ("show", "compare", "validate")
+COMMANDS_THAT_MARK = ("merge", "show", "compare", "validate")
 MARK_REACH_BYTES = 8192
 """A mark lies this near to either end of its file. A document that only embeds a marked picture has it further in."""
 
 
 def mark(command: str) -> str:
-    """The words by which a picture or a page names the command that made it."""
+    """The words by which a picture, a page or a design file names the command that made it."""
     return f"Made by calograin {command}."
 
 
