@@ -53,6 +53,7 @@ def test_a_collection_of_another_name_gets_its_readout(digitised, tmp_path):
     assert str(size).startswith("1,000 channels, 0.1 m²")
     bare = hit_file(tmp_path / "bare.root", collection_of("split", "Back"), "Rec", encoded=False)
     assert readout(opened(bare, "split")).channels.count == 3200
+    assert readout(opened(digitised, "split")).channels.count == 4000
 
 
 @pytest.mark.parametrize(

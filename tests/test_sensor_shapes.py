@@ -135,6 +135,8 @@ def shapes(driver, tmp_path_factory):
         sensor(box(10, 10), 5 * layer, x=30 * i, layer=layer, wafer=2 * layer + i) for layer, i in np.ndindex(2, 2)
     ]
     detectors["wafers"] = "XY", "".join(wafers)
+    row = sensor(box(10, 10), layer=0).replace("<sensor>", '<sensor copies="3" replicated="true">')
+    detectors["replicas"] = "XY", row
     return compact_file(tmp_path_factory.mktemp("shapes"), detectors)
 
 
@@ -220,6 +222,10 @@ def test_wafers_that_are_numbered_through_the_layers_join_those_behind_them(shap
     assert channels.frames[:, 0, 0] == pytest.approx([0, 30])
 
 
+def test_replicas_are_centred_in_their_mother_as_in_geant4(shapes):
+    assert collection_of(shapes, "replicas").calorimeter.origins[:, 0] == pytest.approx([-20, 0, 20])
+
+
 def test_noise_fires_only_in_cells_that_exist():
     design = readout(collection_of("ring"), noise="20 keV", threshold="30 keV")
     nothing = Hits(np.zeros(21, np.int64), np.zeros(0, np.uint64), np.zeros(0, np.float32))
@@ -261,20 +267,22 @@ def test_the_graph_gives_the_same_centres(shapes, name, group):
         np.testing.assert_allclose(position, expected.position, atol=1e-3)
 
 
-def test_a_mirrored_calorimeter_with_numbered_absorbers_has_its_hits(driver, tmp_path):
-    layers = "".join(
-        sensor(box(60, 60), 5 * layer, x=20, layer=layer) + sensor(box(60, 60), 5 * layer - 2, "plate", absorber=layer)
-        for layer in range(3)
-    )
-    compact = compact_file(tmp_path, {"Normal": ("XY", layers), "Mirror": ("XY", layers)}, ["Mirror"])
+def test_mirrored_and_parameterised_sensors_with_numbered_absorbers_have_their_hits(driver, tmp_path):
+    plates = "".join(sensor(box(60, 60), 5 * layer - 2, "plate", absorber=layer) for layer in range(3))
+    whole = "".join(sensor(box(60, 60), 5 * layer, x=20, layer=layer) for layer in range(3))
+    rows = whole.replace('dx="60', 'dx="15').replace("<sensor>", '<sensor copies="4">')
+    sensors = {"Normal": whole, "Mirror": whole, "Rows": rows, "MirrorRows": rows}
+    detectors = {name: ("XY", each + plates) for name, each in sensors.items()}
+    compact = compact_file(tmp_path, detectors, mirrored=["Mirror", "MirrorRows"])
     gun = ["--gun.particle", "mu-", "--gun.energy", "10*GeV", "--gun.position", "(7,7,0)", "-N", 5, "--random.seed", 1]
     steered(compact, tmp_path / "a.root", *gun, LD_LIBRARY_PATH=str(driver))
-    for name, column in (("Normal", -3), ("Mirror", -6)):
+    geometry = describe.describe_geometry(compact)
+    for name, wafer_and_u in {"Normal": [0, -3], "Mirror": [0, -6], "Rows": [1, 0], "MirrorRows": [1, -3]}.items():
         hits = read_hits(tmp_path / "a.root", name)
         with EventFile(tmp_path / "a.root") as file:
-            collection = Collection.of(file, name, geometry=describe.describe_geometry(compact))
+            collection = Collection.of(file, name, geometry=geometry)
         assert 15 <= len(hits.energy) < 25
-        assert np.median(collection.encoding["u"].decode(hits.cell_id)) == column
+        assert [np.median(collection.encoding[field].decode(hits.cell_id)) for field in ("wafer", "u")] == wafer_and_u
         assert np.median(hits.position[:, :2], axis=0) == pytest.approx([7.5, 7.5])
         np.testing.assert_allclose(readout(collection).channels.centres(hits.cell_id), hits.position, atol=1e-3)
 

@@ -75,7 +75,10 @@ def test_summing_layers_joins_slices_that_are_numbered_through_the_detector():
     ring = collection_of("ring")
     design, fine = readout(ring, group={"layer": "6@1"}), readout(ring).channels
     assert design.rule == readout(ring, group={"layer": "6@1", "slice": 256}).rule
-    assert design.channels.count == fine.count // 6
+    # In each quarter of the two rings, the cells whose near corner is inside and whose far corner is out of the hole.
+    x, y = 5 * np.indices((20, 20))
+    cells = 8 * np.count_nonzero((np.hypot(x, y) < 100) & (np.hypot(x + 5, y + 5) > 60))
+    assert design.channels.count == cells == fine.count // 6
     assert str(design.channels.size()).endswith(", 1 layer")
     assert readout(ring, edges={"layer": [1, 3, 7]}).channels.count == fine.count // 3
     # A recorded rule means what it did, and so does one that names the field.

@@ -2,7 +2,7 @@ add_library(CalograinGeometry MODULE LayeredStack.cpp)
 target_link_libraries(CalograinGeometry PRIVATE DD4hep::DDCore)
 dd4hep_generate_rootmap(CalograinGeometry)
 
-add_library(CalograinDescription STATIC Calorimeters.cpp Chords.cpp Description.cpp Footprint.cpp Mirrors.cpp)
+add_library(CalograinDescription STATIC Calorimeters.cpp Chords.cpp Description.cpp Footprint.cpp Placements.cpp)
 target_link_libraries(CalograinDescription PUBLIC DD4hep::DDCore nlohmann_json::nlohmann_json)
 
 add_executable(calograin-describe describe.cpp)

@@ -1,7 +1,7 @@
 // calograin-describe COMPACT OUTPUT: builds a geometry and writes its description as JSON.
 
 #include "geometry/Description.h"
-#include "geometry/Mirrors.h"
+#include "geometry/Placements.h"
 
 #include <DD4hep/Printout.h>
 
@@ -18,7 +18,7 @@ int main(int argc, char** argv) {
     dd4hep::setPrintLevel(dd4hep::ERROR);
     dd4hep::Detector& description = dd4hep::Detector::getInstance();
     description.fromCompact(argv[1]);
-    calograin::resolveMirrors(description);
+    calograin::resolvePlacements(description);
     std::ofstream out;
     out.exceptions(std::ios::failbit | std::ios::badbit);
     out.open(argv[2]);

@@ -1,4 +1,4 @@
-#include "geometry/Mirrors.h"
+#include "geometry/Placements.h"
 #include "simulation/RandomStream.h"
 
 #include <DDG4/Factories.h>
@@ -17,7 +17,7 @@ public:
     declareProperty("FirstEvent", m_firstEvent);
     declareProperty("QuickEngine", m_quickEngine);
     // Every job makes this action, after the geometry is built and before Geant4 gets it.
-    resolveMirrors(context->detectorDescription());
+    resolvePlacements(context->detectorDescription());
     context->kernel().register_configure([this] {
       if (m_quickEngine) {
         // Geant4 may draw from it until the process ends.

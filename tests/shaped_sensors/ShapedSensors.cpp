@@ -1,5 +1,7 @@
 // Sensors of any shape, with any IDs: <sensor><shape/><position/><ids name="value"/><insert>a shape</insert></sensor>.
 // A <plate> is the same but passive. A detector with mirror="true" is placed with its x reversed.
+// A sensor with copies="n" is a parameterised row of n boxes along x, which the field "wafer" numbers. With
+// replicated="true" they are replicas.
 
 #include <DD4hep/DetFactoryHelper.h>
 #include <XML/Utilities.h>
@@ -13,6 +15,16 @@ Volume volumeOf(Detector& description, xml_comp_t element, const std::string& ma
   const xml_comp_t shape = element.child(_U(shape));
   return {"part" + std::to_string(number++), xml::createShape(description, shape.typeStr(), shape),
           description.material(material)};
+}
+
+Volume rowOf(Detector& description, Volume sensor, int count, bool replicated) {
+  const Box box = sensor.solid();
+  Volume row(std::string(sensor.name()) + "row", Box(count * box.x(), box.y(), box.z()), description.air());
+  const Transform3D first(Position((1 - count) * box.x(), 0, 0)), step(Position(2 * box.x(), 0, 0));
+  PlacedVolume placed = replicated ? row.replicate(sensor, Volume::X_axis, count, 2 * box.x(), 0)
+                                   : row.paramVolume1D(first, sensor, count, step);
+  placed.addPhysVolID("wafer", 0);
+  return row;
 }
 
 void place(Volume mother, Volume volume, xml_comp_t element) {
@@ -33,7 +45,8 @@ Ref_t createSensors(Detector& description, xml_h element, SensitiveDetector sens
     for (xml_coll_t insert(each, _Unicode(insert)); insert; ++insert) {
       sensor.placeVolume(volumeOf(description, insert, "Air"), xml::createTransformation(insert));
     }
-    place(envelope, sensor, each);
+    const int copies = each.hasAttr(_Unicode(copies)) ? each.attr<int>(_Unicode(copies)) : 0;
+    place(envelope, copies > 0 ? rowOf(description, sensor, copies, each.hasAttr(_Unicode(replicated))) : sensor, each);
   }
   for (xml_coll_t each(config, _Unicode(plate)); each; ++each) {
     place(envelope, volumeOf(description, each, "Lead"), each);

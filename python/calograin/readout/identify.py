@@ -88,6 +88,12 @@ def _fields(encoding: Encoding, hits: Hits, hit: int) -> str:
     return f"({', '.join(values)})"
 
 
+def whole_readouts(known: Mapping[str, Description]) -> dict[str, Description]:
+    """Each readout that is split into collections, undivided, under a name such as "Back+Front"."""
+    parts = {name: {key: each[key] for key in each if key != "part"} for name, each in known.items() if "part" in each}
+    return {"+".join(name for name in parts if parts[name] == whole): whole for whole in parts.values()}
+
+
 def choose(reasons: Mapping[str, str | None], what: str, advice: str) -> str:
     """The one candidate that has no reason against it. `what` completes "No ... " and "More than one ..."."""
     fitting = [name for name, reason in reasons.items() if reason is None]

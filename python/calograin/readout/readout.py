@@ -20,7 +20,7 @@ from calograin.readout import steps as merging
 from calograin.readout.cellmap import CellMap
 from calograin.readout.channels import Channels
 from calograin.readout.digitise import Digitisation, Digitiser, within_window
-from calograin.readout.identify import Description, choose, difference, misfit
+from calograin.readout.identify import Description, choose, difference, misfit, whole_readouts
 from calograin.readout.merge import Merger
 from calograin.readout.randomness import fingerprints, mix
 from calograin.readout.steps import Step, Values
@@ -101,7 +101,15 @@ class Collection:
     def _find_in(self, known: Mapping[str, Description], file: EventFile) -> Description:
         """The calorimeter of the same name, or else the only one that fits."""
         namesake = next((each for each in (self.name, re.sub("(Merged)+$", "", self.name)) if each in known), None)
-        reasons = {name: self.mismatch(known[name]) for name in ([namesake] if namesake else known)}
+        if namesake:
+            reasons = {namesake: self.mismatch(known[namesake])}
+        else:
+            reasons = {name: self.mismatch(description) for name, description in known.items()}
+        if not namesake and all(reasons.values()):
+            # A digitiser may have joined the collections of a split readout.
+            wholes = whole_readouts(known)
+            reasons |= {name: self.mismatch(description) for name, description in wholes.items()}
+            known = {**known, **wholes}
         if not namesake and not self.geometry:
             # A calorimeter that does not say where its cells are can fit by its encoding alone, which is weaker.
             placed = any(reason is None and known[name]["sensors"] for name, reason in reasons.items())
