@@ -16,7 +16,7 @@ from calograin.edm.writer import TRUTH, hit_column, metadata, truth_columns, wri
 from calograin.readout.digitise import Digitisation
 from calograin.readout.readout import Collection, Rule
 from calograin.readout.steps import Group, Select
-from helpers import DATA, cmake_build, execute, read_column, read_hits
+from helpers import DATA, cmake_build, execute
 
 RELEASED_MODEL = DATA / "format-1/model.onnx"
 SAMPLE = DATA / "format-1/sample.edm4hep.root"
@@ -67,11 +67,12 @@ def rewritten(source, path, name=None, described=True, primaries=None, **provena
 def read_clusters(path):
     """Shape (6, clusters): the energy, its error, the type and the position."""
     members = "energy", "energyError", "type", "position.x", "position.y", "position.z"
-    return np.array([read_column(path, f"CalograinClusters.{member}") for member in members])
+    with EventFile(path) as file:
+        return np.array([file.column(f"CalograinClusters.{member}")[1] for member in members])
 
 
 def inferred(model, source, folder, **options):
-    infer_file(model, source, folder / "clusters.root", **options)
+    infer_file(model, source, folder / "clusters.root", force=True, **options)
     return read_clusters(folder / "clusters.root")
 
 
@@ -103,8 +104,10 @@ def consumer_fixture(tmp_path_factory):
                 {"name": name, "encoding": file.stored_encoding(name), "merged": False} | shared | changes
                 for name in names
             ]
-            primaries = [each for chunk in file.chunks() for each in primaries_of(chunk)]
-        lists = list(zip(*(hit_rows(read_hits(path, name)) for name in names), strict=True))
+            primaries, lists = [], []
+            for chunk in file.chunks([Request(name) for name in names]):
+                primaries += primaries_of(chunk)
+                lists += zip(*(hit_rows(chunk.hits[name]) for name in names), strict=True)
         usual = {"model": str(model), "sources": sources, "allow": [], "events": lists[:events]}
         return execute(program, input=json.dumps(usual | {"primaries": primaries[:events]} | (request or {})), env=env)
 

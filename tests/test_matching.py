@@ -53,6 +53,17 @@ def new_model(sample, tmp_path_factory):
     return summing_model(path, readouts, beam=beam, simulated_with=simulated_with)
 
 
+@pytest.fixture(scope="module")
+def crystals(tmp_path_factory):
+    """Photons in the PbWO4, under the name of the SiW's hits and with no metadata."""
+    folder = tmp_path_factory.mktemp("crystals")
+    source = photon_sample(paths.GEOMETRIES["pbwo4"], folder / "described.root")
+    assert collection_of(source, "HcalHits").geometry["sensitive"] == "60 of 41.667 mm PbWO4", (
+        "Released cards get this."
+    )
+    return rewritten(source, folder / "bare.root", "EcalHits", described=False)
+
+
 @pytest.fixture(params=["new", "released"])
 def model(request, new_model):
     return new_model if request.param == "new" else RELEASED_MODEL
@@ -168,8 +179,7 @@ def test_other_physics_is_refused_where_it_matters(model, new_model, agreed, ref
     agreed(model, rewritten(SAMPLE, tmp_path / "hadronic.root", physics_list="QGSP_BERT"))
 
 
-def test_with_no_metadata_positions_tell_other_hits(model, pions, refused, tmp_path):
-    crystals = rewritten(pions, tmp_path / "crystals.root", "EcalHits", described=False, primaries={"PDG": 22})
+def test_with_no_metadata_positions_tell_other_hits(model, crystals, refused, tmp_path):
     refused(model, crystals, "positions", "not in the model's calorimeter")
     merge_file(SAMPLE, tmp_path / "merged.root", BASELINE_RULE)
     bare = rewritten(tmp_path / "merged.root", tmp_path / "bare.root", described=False)

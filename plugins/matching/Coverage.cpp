@@ -15,7 +15,7 @@ namespace {
 
   /// A tilt of this many radians lengthens the path through a layer by 0.5%.
   constexpr double angleMargin = 0.1;
-  /// About a Moliere radius, over which the leakage through a calorimeter's side begins to change.
+  /// About a shower's radius. The leakage through a calorimeter's side changes little over less than that.
   constexpr double impactMarginMm = 25;
   /// The share of a cluster that its model may miss. Both hits and energy count, since calorimeters differ in scale.
   constexpr double mostOutside = 0.02;

@@ -80,14 +80,18 @@ def _placement(calorimeter: Calorimeter, steps: Sequence[Step]) -> dict[str, Any
     """Where the fine cells are, for checking the positions of hits that come with no geometry."""
     grid_fields = [axis.field for axis in calorimeter.grid]
     fields = [name for name in calorimeter.encoding.names if name not in grid_fields]
-    numbers = [calorimeter.encoding[name].decode(calorimeter.ids) for name in fields]
+    # DD4hep puts a hit in the plane of its sensor's origin, and merging in the middle. Where they differ, both count.
+    displaced = np.flatnonzero(calorimeter.middles.any(axis=1))
+    sensors = np.concatenate([np.arange(len(calorimeter.ids)), displaced])
+    origins = np.concatenate([calorimeter.origins, (calorimeter.origins + calorimeter.middles)[displaced]])
+    numbers = [calorimeter.encoding[name].decode(calorimeter.ids[sensors]) for name in fields]
     sums = [step for step in steps if not isinstance(step, Select | Keep)]
     return {
         "grid": [asdict(axis) for axis in calorimeter.grid],
         "sensor_fields": fields,
-        "sensors": np.reshape(numbers, (len(fields), len(calorimeter.ids))).T.tolist(),
-        "origins": calorimeter.origins.round(DECIMALS).tolist(),
-        "axes": calorimeter.axes.round(DECIMALS).tolist(),
+        "sensors": np.reshape(numbers, (len(fields), len(sensors))).T.tolist(),
+        "origins": origins.round(DECIMALS).tolist(),
+        "axes": calorimeter.axes[sensors].round(DECIMALS).tolist(),
         "sums_sensors": any(step.field in fields for step in sums),
     }
 

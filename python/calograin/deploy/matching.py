@@ -63,10 +63,12 @@ class Match:
         encoding: str | None = None,
         merged: bool = False,
         known: Sequence[str] | None = None,
+        geometry: dict[str, Any] | None = None,
     ) -> None:
         """The model finds its collections among `names`, or else among those `known`, which are all by default.
 
-        `merged` declares that hits with no history have the model's design.
+        `merged` declares that hits with no history have the model's design. `geometry` stands in where the file has
+        none.
         """
         self._file, self._card, self._checks = file, card, checks
         offered = file.choose_collections(names) if names else list(file.hit_collections if known is None else known)
@@ -75,7 +77,7 @@ class Match:
         )
         """Those of the model's collections among the offered ones."""
         self.names = [offered[place] for place in self.places]
-        collections = [Collection.of(file, name, encoding) for name in self.names]
+        collections = [Collection.of(file, name, encoding, geometry) for name in self.names]
         self._sources = [_source(file, collection, merged) for collection in collections]
 
         verdicts = self._verdicts(self._first_showers())
@@ -138,10 +140,11 @@ def prepare(
     names: Sequence[str] = (),
     encoding: str | None = None,
     allow: Sequence[str] = (),
+    geometry: dict[str, Any] | None = None,
 ) -> list[Readout]:
     """For each collection of a model, the readout that takes the file's hits to its design."""
     readouts = []
-    feeds = Match(file, card, Checks(allow), names, encoding).feeds
+    feeds = Match(file, card, Checks(allow), names, encoding, geometry=geometry).feeds
     for feed, expected in zip(feeds, card["collections"], strict=True):
         rule = _remaining_rule(feed.collection, expected)
         if rule is None:

@@ -88,7 +88,8 @@ class Recalibration:
             start += len(events)
             clusters = Objects.read(self._file, self._clusters, *span)
             particles = Objects.read(self._file, self._particles, *span) if self._particles else None
-            estimates = self._estimate(events, clusters, particles and self._identify(clusters, particles))
+            pdg = self._identify(clusters, particles) if particles else None
+            estimates = self._estimate(events, clusters, pdg)
             clusters = _recalibrated(clusters, estimates, len(self._shape_names))
             self.outcome.count(clusters.structs["type"])
             if not keep:
