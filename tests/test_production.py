@@ -169,9 +169,11 @@ def test_a_sample_that_lacks_much_of_its_energy_is_refused(tmp_path):
         simulate(job, tmp_path / "out.root")
 
 
-def test_hits_that_cannot_be_written_are_refused(own_actions, tmp_path):
+def test_a_missing_action_and_hits_that_cannot_be_written_are_refused(own_actions, tmp_path):
     (tmp_path / "steer.py").write_text(PREAMBLE + "SIM.action.calo = 'AlienHitAction'")
     job = Job(plates(tmp_path, Alien=SIGNED), Beam(particle="mu-"), (5, 5), 1, 1)
+    with pytest.raises(UserError, match=r"action AlienHitAction was not found.*--drivers"):
+        simulate(replace(job, steering=tmp_path / "steer.py"), tmp_path / "out.root")
     with pytest.raises(UserError, match=r"AlienHits are of the class .*AlienHit.*userOutputPlugin"):
         simulate(replace(job, steering=tmp_path / "steer.py", drivers=(own_actions,)), tmp_path / "out.root")
 

@@ -10,12 +10,21 @@ _ERRORS = re.compile(
     r"|^ *(?:what\(\)|\w+_error|\w+Error): +(?P<exception>.+)",
     re.MULTILINE,
 )
+_MISSING_ACTION = re.compile(r"Failed to create (?:\w+ )?object of type (\w+)")
 _PROGRESS = re.compile(r"^calograin: (\d+) events done", re.MULTILINE)
 
 
 def first_error(log: str) -> str | None:
     match = _ERRORS.search(log)
-    return " ".join(match[match.lastgroup or 0].split()) if match else None
+    if not match:
+        return None
+    error = " ".join(match[match.lastgroup or 0].split())
+    if missing := _MISSING_ACTION.match(error):
+        return (
+            f"the action {missing[1]} was not found. Name the folder of its library with --drivers, or as "
+            "detector.drivers in a study."
+        )
+    return error
 
 
 def events_done(log: str) -> int:

@@ -310,6 +310,8 @@ def set_up(sim: Any, geant4: Any) -> None:
 
     load_plugins(PLUGINS / "libCalograinSimulation.so")
     kernel, options = DDG4.Kernel(), sim.calograin
+    if options.detectorSteering and options._default_position is None:
+        sys.exit("ERROR calograin: --calograin.detectorSteering goes with calograin's own steering file only.")
     if options._detector_physics not in (None, sim.physics.list):
         sys.exit(
             f"ERROR calograin: {options.detectorSteering} has the physics list {options._detector_physics}, and this "
