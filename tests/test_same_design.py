@@ -53,14 +53,15 @@ def test_a_recorded_rule_keeps_its_meaning_and_prints_its_real_threshold():
     assert recorded.to_json() == RECORD_OF_FIRST_RELEASE
 
 
-@pytest.mark.parametrize(("bits", "same"), [(2, False), (12, True)])
-def test_the_order_makes_another_design_only_for_a_coarse_adc(bits, same):
+@pytest.mark.parametrize(("bits", "released", "same"), [(2, "a9e10928d3e1d2f3", False), (12, "0b7d56a68abee502", True)])
+def test_the_order_makes_another_design_only_for_a_coarse_adc(bits, released, same):
     record = RECORD_OF_FIRST_RELEASE | {"adc_bits": bits}
     old, new = (
         signature(Collection("Hits", None, history=(Rule((), digitisation),)))
         for digitisation in (Digitisation.from_json(record), Digitisation(**record))
     )
-    assert (old == new) == same
+    assert old == released
+    assert (new == released) == same
 
 
 @given(st.integers(1, 16), st.sampled_from([None, 1, 2, 3, 7]) | st.floats(0.01, 14), st.booleans())
