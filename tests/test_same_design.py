@@ -81,22 +81,23 @@ def test_merge_has_the_dead_cells_of_a_study(tmp_path):
     assert study == function == command
 
 
-def test_merge_applies_a_models_dead_cells_under_any_name(tmp_path):
+@pytest.mark.parametrize("own_geometry", [True, False])
+def test_merge_applies_a_models_dead_cells_under_any_name(tmp_path, own_geometry):
     card = Model(MODEL).card
     rule = card["collections"][0]["rule"]
-    rule["digitisation"] |= {"seed": 7, "dead_fraction": 0.3, "gain_spread": 0.1}
+    rule["digitisation"] |= {"seed": 7, "dead_fraction": 0.3, "gain_spread": 0.1, "noise": 5 * KEV}
     (tmp_path / "model.onnx").write_bytes(with_card(MODEL.read_bytes(), card))
     (readout,) = merge_file(SAMPLE, tmp_path / "expected.root", Rule.from_json(rule))
 
     with EventFile(SAMPLE) as file:
-        parameters = metadata(
-            file.provenance, {"Other": readout.collection.encoding}, {"Other": file.geometry["EcalHits"]}
-        )
+        geometry = {"Other": file.geometry["EcalHits"]} if own_geometry else {}
+        parameters = metadata(file.provenance, {"Other": readout.collection.encoding}, geometry)
         chunks = [
             truth_columns(e) | {"Other": hit_column(e.hits["EcalHits"])} for e in file.chunks([Request("EcalHits")])
         ]
     write(tmp_path / "renamed.root", TRUTH | {"Other": "CalorimeterHit"}, parameters, chunks)
-    printed_by("merge", tmp_path / "renamed.root", "-o", tmp_path / "out.root", "--model", tmp_path / "model.onnx")
+    flags = ["--model", tmp_path / "model.onnx", *([] if own_geometry else ["--geometry", "siw"])]
+    printed_by("merge", tmp_path / "renamed.root", "-o", tmp_path / "out.root", *flags)
     assert as_table(read_hits(tmp_path / "out.root")) == as_table(read_hits(tmp_path / "expected.root"))
 
 

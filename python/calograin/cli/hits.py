@@ -91,7 +91,7 @@ def merge(
     )
     compact = paths.resolve(geometry, paths.GEOMETRIES, "geometry") if geometry else None
     description = describe_geometry(compact, drivers=drivers or ()) if compact else None
-    if model and (settings != type(settings)() or seed is not None or muons or geometry):
+    if model and (settings != type(settings)() or seed is not None or muons):
         raise UserError("--model sets the whole design. Leave out the options that state one.")
     if allow and not model:
         raise UserError("--allow overrides a check of a model. Give it only with --model.")
@@ -103,7 +103,7 @@ def merge(
         if model_path:
             from calograin.deploy.merging import model_readouts
 
-            readouts = model_readouts(source, model_path, collection or (), encoding, allow or ())
+            readouts = model_readouts(source, model_path, collection or (), encoding, allow or (), description)
         else:
             readouts = file_readouts(source, settings, collection or (), encoding, description, muons, seed)
         if design_file:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from calograin.deploy.matching import prepare
 from calograin.deploy.model import Model
@@ -15,6 +16,7 @@ def model_readouts(
     collections: Sequence[str] = (),
     encoding: str | None = None,
     allow: Sequence[str] = (),
+    geometry: dict[str, Any] | None = None,
 ) -> list[Readout]:
     """The readouts that `infer` would apply, for `write_merged`. `allow` names the checks that may fail."""
-    return prepare(file, Model(model).card, collections, encoding, allow)
+    return prepare(file, Model(model).card, collections, encoding, allow, geometry)
