@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from calograin.deploy.design_file import design_file
+from calograin.deploy.model import Model
 from calograin.errors import UserError
 from calograin.readout.digitise import Digitisation
 from calograin.readout.linking import find_parts
 from calograin.readout.readout import Collection, Readout, Rule
 from calograin.readout.steps import Bin, Group, Select
 from deployment import BASELINE_RULE, RELEASED_MODEL, SAMPLE, collection_of, consumer_fixture, hit_rows  # noqa: F401
-from helpers import make_events, read_hits
+from helpers import BASELINE, calograin, make_events, read_hits
 
 ZONED = Rule((Group("x", 3, -7, Select("layer", 0, 30)), Group("y", 7), Bin("layer", (2, 9, 30, 90))))
 
@@ -44,6 +45,18 @@ def test_cpp_merges_as_the_readout_does(consumer, tmp_path, rule, known_geometry
         for at in event["targets"]
     ]
     assert counted == targets.tolist()
+
+
+def test_merge_writes_one_that_is_no_model(consumer, tmp_path):
+    design = tmp_path / "design.onnx"
+    calograin("merge", SAMPLE, "-o", tmp_path / "merged.root", *BASELINE, "--design-file", design)
+    request = {"design": str(design)}
+    assert consumer(None, SAMPLE, request=request).returncode == 0
+    assert "has had 'select layer" in consumer(None, tmp_path / "merged.root", request=request).stderr
+    assert "holds a design and no estimator" in consumer(design, SAMPLE).stderr
+    assert "is a model" in consumer(None, SAMPLE, request={"design": str(RELEASED_MODEL)}).stderr
+    with pytest.raises(UserError, match="holds a design and no estimator"):
+        Model(design)
 
 
 def test_effects_that_it_cannot_hold_are_refused():

@@ -20,6 +20,7 @@ from helpers import (
     read_hits,
     refusal,
     succeed,
+    succeed_in_python,
 )
 
 
@@ -84,6 +85,20 @@ def test_the_graph_merges_as_the_readout_does(siw, photons, tmp_path, known_geom
     expected = model([readout(make_events(fine, name="EcalHits"))], [readout.encoding])
     assert expected.min() > 0
     np.testing.assert_allclose(model([fine], [siw.encoding], merged=False), expected, rtol=1e-6)
+
+
+def test_the_remainder_of_a_negative_cell_index_is_exported_as_tensorflow_has_it():
+    """With a negative one, a model of several collections took one's cells for neighbours of another's."""
+    program = [
+        "import numpy as np, tensorflow as tf, tf2onnx",
+        "from calograin.deploy.export import IR_VERSION, OPSET, open_session",
+        "spec = [tf.TensorSpec([None], tf.int32, 'index')]",
+        "remainder = tf.function(lambda index: index % 5, autograph=False)",
+        "proto, _ = tf2onnx.convert.from_function(remainder, spec, opset=OPSET)",
+        "proto.ir_version = IR_VERSION",
+        "print(open_session(proto.SerializeToString()).run(None, {'index': np.int32([-6, -5, -1, 7])})[0].tolist())",
+    ]
+    assert succeed_in_python("; ".join(program)).splitlines()[-1] == "[4, 0, 4, 2]"
 
 
 def test_other_hits_are_refused_with_both_sides_named(default_model, soft_photons, pions, consumer, tmp_path):

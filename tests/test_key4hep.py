@@ -18,7 +18,18 @@ from calograin.edm.reconstructed import Objects
 from calograin.processes import dd4hep_environment
 from calograin.simulation.job import ddsim
 from deployment import SAMPLE, inferred, rewritten
-from helpers import BASELINE, TESTS, as_table, calograin, execute, needs_key4hep, read_column, read_hits, succeed
+from helpers import (
+    BASELINE,
+    TESTS,
+    as_table,
+    calograin,
+    execute,
+    needs_key4hep,
+    read_column,
+    read_hits,
+    steered,
+    succeed,
+)
 
 pytestmark = needs_key4hep
 MODEL = "siw-baseline"
@@ -57,6 +68,15 @@ def stack(tmp_path_factory):
         succeed("cmake", "--build", build, "--parallel", 2, "--target", "install")
     dump = "import json, os; print(json.dumps(dict(os.environ)))"
     return json.loads(succeed("bash", "-c", f"source {prefix}/bin/thiscalograin.sh; python -c '{dump}'"))
+
+
+@pytest.fixture(scope="module")
+def pions(tmp_path_factory):
+    """Fewer than other tests have, since podio's Python reads them object by object."""
+    path = tmp_path_factory.mktemp("pions") / "pions.root"
+    flags = ["--gun.particle", "pi+", "--gun.energy", "3*GeV", "-N", 3, "--random.seed", 1]
+    steered(paths.GEOMETRIES["pbwo4"], path, *flags, "--calograin.timeEdges", "10*ns", "100*ns")
+    return path
 
 
 def k4run(stack, options, *flags, run=succeed):

@@ -1,8 +1,7 @@
 """From SiD's simulated hits to clusters and particles in one job. With models, it goes on to recalibrate them."""
 
 from CalograinJob import parse, schedule
-from Chain.ChainConf import ConeClustering, SeenEnergies
-from Configurables import CalograinMerge, CalograinRecalibrate
+from Configurables import CalograinMerge, CalograinRecalibrate, ConeClustering, SeenEnergies
 from k4FWCore.parseArgs import parser
 
 SIMULATED = ["EcalBarrelHits", "HcalBarrelHits"]

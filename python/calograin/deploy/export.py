@@ -36,6 +36,15 @@ class SegmentSum:
         node.set_attr("reduction", "add")
 
 
+@tf_op("FloorMod")
+class Remainder:
+    """Of integers. Replaces tf2onnx's translation, which gives a negative number a negative remainder."""
+
+    @classmethod
+    def version_13(cls, graph: Any, node: Any, **_: Any) -> None:
+        node.type = "Mod"
+
+
 def export(estimator: Estimator, readouts: Sequence[Readout], card: dict[str, Any], example: Inputs) -> bytes:
     """A model that takes one event's hits, fine or merged, to its energy and uncertainty.
 
