@@ -1,11 +1,5 @@
 cmake_minimum_required(VERSION 3.24...3.31)
 project(RealCells LANGUAGES C CXX)
 
-find_package(DD4hep REQUIRED COMPONENTS DDCore)
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-set(LIBRARY_OUTPUT_PATH ${PROJECT_BINARY_DIR})
-
-add_library(RealCells MODULE RealCells.cpp)
-target_link_libraries(RealCells PRIVATE DD4hep::DDCore)
-dd4hep_generate_rootmap(RealCells)
+set(COMPONENT DDCore)
+include(../plugin.cmake)
