@@ -64,6 +64,8 @@ def steered(compact, output, *flags, run=succeed, **environment):
     clean = {name: os.environ[name] for name in ("HOME", "PATH", "CALOGRAIN_CACHE") if name in os.environ}
     if not (PREFIX / "bin/ddsim").is_file():  # A Key4hep stack does not work unless it is sourced.
         clean = dict(os.environ)
+        if "LD_LIBRARY_PATH" in environment:
+            environment["LD_LIBRARY_PATH"] += os.pathsep + os.environ.get("LD_LIBRARY_PATH", "")
     files = "--steeringFile", paths.STEERING, "--compactFile", compact, "-O", output
     return run(*ddsim(), *files, *flags, env=clean | environment)
 

@@ -48,6 +48,9 @@ def draw_points(
 
 
 def energy_axis(axes: Axes, energies: Sequence[float]) -> None:
+    margin = max(energies[-1] / energies[0], 4) ** 0.05
+    # The limits are stated, since there may be no point to take them from.
+    axes.set_xlim(energies[0] / margin, energies[-1] * margin)
     axes.set_xscale("log")
     ticks, room = [energies[-1]], (energies[-1] / energies[0]) ** (1 / 16)
     for energy in energies[-2::-1]:
