@@ -209,7 +209,7 @@ def write_generator_file(path):
         "photons-train": [[particle(22, random.uniform(0.5, 3))] for _ in range(110)],
         "photons-test": [[particle(22, 2)] for _ in range(10)],
         "hadrons-train": [[particle(130, random.uniform(1.5, 6))] for _ in range(110)],
-        "hadrons-test": [[particle(130, 3)] for _ in range(10)],
+        "hadrons-test": [[particle(130, 3)] for _ in range(30)],
         "several": [[particle(22, 2), particle(130, 3, 2.1), particle(13, 5, 4.2)] for _ in range(12)],
     }
     path.write_text("".join("\n".join([str(len(event)), *event, ""]) for part in parts.values() for event in part))

@@ -190,6 +190,8 @@ def test_hits_can_be_declared_as_merged(model, agreed, tmp_path):
     merge_file(SAMPLE, tmp_path / "merged.root", BASELINE_RULE)
     bare = rewritten(tmp_path / "merged.root", tmp_path / "bare.root", described=False)
     np.testing.assert_allclose(agreed(model, bare, merged=True), agreed(model, SAMPLE), rtol=1e-5)
+    with pytest.raises(UserError, match="declared as merged, but has the fine cells"):
+        inferred(model, SAMPLE, tmp_path, merged=True)
 
 
 def test_a_file_with_no_geometry_gives_what_one_with_it_does(model, new_model, agreed, tmp_path):

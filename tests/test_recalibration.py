@@ -10,6 +10,7 @@ from calograin.deploy.infer import infer_file
 from calograin.deploy.model import NOT_COVERED, OUT_OF_RANGE
 from calograin.edm.encoding import Encoding
 from calograin.edm.events import CLUSTER, LINK, OBJECT_ID, RECONSTRUCTED_PARTICLE, Hits, offsets_from
+from calograin.edm.extending import extend
 from calograin.edm.links import collection_id, link_type, object_ids
 from calograin.edm.reader import EventFile
 from calograin.edm.reconstructed import FLOAT, Objects, member_types
@@ -217,3 +218,16 @@ def test_with_no_particles_a_photon_model_is_not_given_hadrons(models, tmp_path)
     with pytest.raises(UserError, match="different kinds of particle"):
         infer_file(models, source, output)
     assert infer_file(models[2], source, output).clusters == len(SHOWERS)
+
+
+def test_particles_and_links_of_other_clusters_are_left_alone(models, tmp_path):
+    source, output = tmp_path / "both.root", tmp_path / "out.root"
+    with EventFile(reconstructed(tmp_path / "reco.root")) as file:
+        extend(
+            file, source, {"Cones": "Cluster"}, {}, [make_clusters().columns("Cones")], member_types("Cones", "Cluster")
+        )
+    assert infer_file(models[0], source, output, clusters="Cones").clusters == len(SHOWERS)
+    with EventFile(output) as file:
+        assert [name for name in file.collection_names.values() if "Calograin" in name] == ["CalograinClusters"]
+    with pytest.raises(UserError, match="PFOs is not made of Cones"):
+        infer_file(models[0], source, output, clusters="Cones", particles="PFOs")

@@ -67,6 +67,9 @@ Input::Input(const json& card, std::size_t number, const Source& source) : m_nam
   matchCalorimeter(expected, geometry, builtToDesign);
   if (!builtToDesign) {
     matchDesign(expected, design, hasGeometry);
+  } else if (hasGeometry && geometry["outline"] == expected.at("calorimeter") &&
+             !expected.at("rule").at("steps").empty()) {
+    m_mismatches.push_back({check::design, m_name + " is declared as merged, but has the fine cells. Leave that out."});
   }
   if (hasGeometry && expected.at("calorimeter").is_null() && sumsCells(rules)) {
     m_mismatches.push_back(
@@ -90,8 +93,9 @@ Fields Input::matchFields(const json& expected, const std::string& encoding) {
   }
   if (m_fields.size() != fields.size() || m_fields.size() != expected.at("fields").size()) {
     throw std::runtime_error(
-        std::format("The model takes cell IDs encoded as {}, and {} has {}. The fields must be the same.",
-                    textAt(expected, "encoding"), m_name, encoding.empty() ? "no known encoding" : encoding));
+        std::format("The model takes cell IDs encoded as {}, and {} has {}. The fields must be the same.{}",
+                    textAt(expected, "encoding"), m_name, encoding.empty() ? "no known encoding" : encoding,
+                    encoding.empty() ? " Give it with --encoding, or in Gaudi with Encodings." : ""));
   }
   return fields;
 }
@@ -105,17 +109,15 @@ void Input::matchCalorimeter(const json& expected, const json& geometry, bool bu
     }
   };
   const auto inWords = [](const std::string& sensitive) { return sensitive.empty() ? "" : "the sensors " + sensitive; };
+  const std::string trained = textAt(expected, "sensitive"), given = textAt(geometry, "sensitive");
   // A detector that is built to a design has larger cells than the one that was simulated, and may have fewer layers.
-  if (!builtToDesign) {
-    compare(textAt(expected, "calorimeter"), textAt(geometry, "outline"));
-    compare(inWords(textAt(expected, "sensitive")), inWords(textAt(geometry, "sensitive")));
+  if (builtToDesign && !trained.empty() && !given.empty()) {
+    static const std::regex count(R"(\d+ of )");
+    compare(inWords(std::regex_replace(trained, count, "")), inWords(std::regex_replace(given, count, "")));
     return;
   }
-  const auto uncounted = [&](const json& description) {
-    static const std::regex count(R"(\d+ of )");
-    return inWords(std::regex_replace(textAt(description, "sensitive"), count, ""));
-  };
-  compare(uncounted(expected), uncounted(geometry));
+  compare(textAt(expected, "calorimeter"), textAt(geometry, "outline"));
+  compare(inWords(trained), inWords(given));
 }
 
 void Input::matchDesign(const json& expected, const json& design, bool hasGeometry) {

@@ -30,7 +30,7 @@ def infer(
         str | None, Option(help="Recalibrate these clusters. [default: those that the model was trained on, if any]")
     ] = None,
     particles: Annotated[
-        str | None, Option(help="The particles made of the clusters. [default: PandoraPFOs, or the file's only ones]")
+        str | None, Option(help="The particles made of the clusters. [default: PandoraPFOs, or the only ones]")
     ] = None,
     keep: Annotated[bool, Option(help="With clusters, copy the file and add to it, or write them alone.")] = True,
     collection: Annotated[list[str] | None, Option(help="Repeatable. [default: those with the model's names]")] = None,

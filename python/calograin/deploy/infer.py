@@ -65,7 +65,7 @@ def infer_file(
             chunks = _whole_events(candidates[0], checks, outcome)
             write(temporary, TRUTH | {CLUSTERS: "Cluster"}, metadata(provenance, {}, {}), chunks)
             return outcome
-        job = Recalibration(file, candidates, known, clusters, find_particles(file, particles), checks)
+        job = Recalibration(file, candidates, known, clusters, find_particles(file, clusters, particles), checks)
         job.write(temporary, metadata(provenance, {}, file.geometry if keep else {}), keep)
         return job.outcome
 

@@ -16,7 +16,14 @@ from calograin.edm.events import LINK, OBJECT_ID, offsets_from, owners
 from calograin.edm.extending import extend
 from calograin.edm.links import LinkBranches, collection_id, find_links, link_type
 from calograin.edm.reader import EventFile, Request
-from calograin.edm.reconstructed import Objects, collections_of, member_types, redirect, require_collection
+from calograin.edm.reconstructed import (
+    Objects,
+    collections_of,
+    collections_pointed_at,
+    member_types,
+    redirect,
+    require_collection,
+)
 from calograin.edm.writer import TRUTH, Chunk, Column, truth_columns, write
 from calograin.errors import UserError
 
@@ -25,17 +32,25 @@ USUAL_PARTICLES = "PandoraPFOs"
 CLUSTER, PARTICLE = "Cluster", "ReconstructedParticle"
 
 
-def find_particles(file: EventFile, name: str | None) -> str | None:
-    """The collection of reconstructed particles: the named one, or else Pandora's, or else the file's only one."""
+def find_particles(file: EventFile, clusters: str, name: str | None) -> str | None:
+    """The particles that are made of these clusters: the named ones, or else Pandora's, or else the only ones."""
     if name:
         require_collection(file, name, PARTICLE)
-        return name
-    known = collections_of(file, PARTICLE)
-    if USUAL_PARTICLES in known:
+    known = [name] if name else collections_of(file, PARTICLE)
+    fitting = [each for each in known if _may_point_at(file, f"_{each}_clusters", clusters)]
+    if name and not fitting:
+        raise UserError(f"{name} is not made of {clusters}. Give --particles the particles that are.")
+    if USUAL_PARTICLES in fitting:
         return USUAL_PARTICLES
-    if len(known) > 1:
-        raise UserError(f"{file.path} has several collections of particles: {', '.join(known)}. Give --particles.")
-    return known[0] if known else None
+    if len(fitting) > 1:
+        raise UserError(f"{file.path} has several collections of particles: {', '.join(fitting)}. Give --particles.")
+    return fitting[0] if fitting else None
+
+
+def _may_point_at(file: EventFile, relation: str, collection: str) -> bool:
+    """An empty relation counts, so that all files of one production gain the same collections."""
+    targets = collections_pointed_at(file, relation)
+    return collection in targets or not targets
 
 
 class Recalibration:
@@ -70,6 +85,8 @@ class Recalibration:
             kind = types[new] = self._file.types[old]
             members |= member_types(new, kind)
             for link in find_links(self._file, kind, "MCParticle"):
+                if not _may_point_at(self._file, link.source, old):
+                    continue
                 links.append(link)
                 types[PREFIX + link.name] = link_type(kind, "MCParticle")
                 members |= {f"_{PREFIX}{link.name}_{end}": OBJECT_ID for end in ("from", "to")}
@@ -107,8 +124,6 @@ class Recalibration:
     def _identify(self, clusters: Objects, particles: Objects) -> NDArray[np.int32]:
         """The PDG code of the first particle that has each cluster, or zero."""
         particle, cluster = particles.follow("clusters", self._ids[self._clusters], clusters.offsets)
-        if len(particles.members["clusters"][1]) and not len(cluster):
-            raise UserError(f"{self._particles} is not made of {self._clusters}. Name its particles with --particles.")
         owned, first = np.unique(cluster, return_index=True)
         pdg = np.zeros(len(clusters.structs), np.int32)
         pdg[owned] = particles.structs["PDG"][particle[first]]

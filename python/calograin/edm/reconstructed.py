@@ -13,6 +13,7 @@ from calograin.edm.writer import Column
 from calograin.errors import UserError, choices
 
 FLOAT = np.dtype(np.float32)
+EVENTS_SEARCHED_AT_ONCE = 1000
 
 
 class Layout(NamedTuple):
@@ -44,6 +45,15 @@ def collections_of(file: EventFile, kind: str) -> list[str]:
 def require_collection(file: EventFile, name: str, kind: str) -> None:
     if name not in (known := collections_of(file, kind)):
         raise UserError(f"{file.path} has no {kind} collection '{name}'. {choices(name, known)}")
+
+
+def collections_pointed_at(file: EventFile, relation: str) -> set[str]:
+    """By a branch such as "_Particles_clusters", in the first events in which it points at anything."""
+    for start in range(0, file.events, EVENTS_SEARCHED_AT_ONCE):
+        _, ids = file.column(f"{relation}.collectionID", start, min(start + EVENTS_SEARCHED_AT_ONCE, file.events))
+        if names := {file.collection_names.get(each) for each in np.unique(ids).tolist()} - {None}:
+            return set(map(str, names))
+    return set()
 
 
 def member_types(name: str, kind: str) -> dict[str, np.dtype[Any]]:
