@@ -62,7 +62,7 @@ std::optional<Estimate> Calibrator::operator()(const Cluster& cluster) const {
   if (!chosen) {
     return std::nullopt;
   }
-  const Estimate estimate = self.models[*chosen].measure(cluster.hits).estimate;
+  const Estimate estimate = self.models[*chosen].estimate(cluster.hits);
   const auto [lowest, highest] = self.coverages[*chosen].usableEnergies();
   return estimate.energy >= lowest && estimate.energy <= highest ? std::optional(estimate) : std::nullopt;
 }

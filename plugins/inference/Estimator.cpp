@@ -20,6 +20,10 @@ Estimator& Estimator::operator=(Estimator&&) noexcept = default;
 
 const std::string& Estimator::card() const { return m_implementation->model.graph().cardText(); }
 
+Estimate Estimator::operator()(std::span<const std::vector<Hit>> collections) const {
+  return m_implementation->model.estimate(collections);
+}
+
 Shower Estimator::measure(std::span<const std::vector<Hit>> collections) const {
   return m_implementation->model.measure(collections);
 }

@@ -32,12 +32,19 @@ Model::Model(const ModelName& name, const std::vector<Source>& sources, int thre
   m_energyRange = card.at("energy_range_gev");
 }
 
+Estimate Model::estimate(std::span<const std::vector<Hit>> hits) const {
+  return toEstimate(m_graph.run(hits, std::span(outputNames).first(2)));
+}
+
 Shower Model::measure(std::span<const std::vector<Hit>> hits) const {
   const auto outputs = m_graph.run(hits, outputNames);
+  return {toEstimate(outputs), centreOf(valuesOf<float>(outputs[2]), valuesOf<float>(outputs[3]))};
+}
+
+Estimate Model::toEstimate(std::span<const Ort::Value> outputs) const {
   const float energy = *outputs[0].GetTensorData<float>();
   const bool inRange = energy >= m_energyRange[0] && energy <= m_energyRange[1];
-  return {{energy, *outputs[1].GetTensorData<float>(), !inRange},
-          centreOf(valuesOf<float>(outputs[2]), valuesOf<float>(outputs[3]))};
+  return {energy, *outputs[1].GetTensorData<float>(), !inRange};
 }
 
 } // namespace calograin

@@ -12,6 +12,12 @@ struct Field {
   int width;
   bool isSigned;
 
+  /// The bits of a cell ID in which this field has the value, and all others are zero.
+  std::uint64_t encode(std::int64_t value) const {
+    return static_cast<std::uint64_t>(value) << (64 - width) >> (64 - offset - width);
+  }
+  std::uint64_t mask() const { return encode(-1); }
+
   std::int64_t decode(std::uint64_t cellID) const {
     const std::uint64_t top = cellID << (64 - offset - width);
     return isSigned ? static_cast<std::int64_t>(top) >> (64 - width) : static_cast<std::int64_t>(top >> (64 - width));

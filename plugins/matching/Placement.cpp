@@ -40,12 +40,17 @@ void Placement::readSensors(const json& placement, const Fields& fields) {
   for (const json& axis : placement.at("grid")) {
     m_axes.push_back({fields.at(axis.at("field")), axis.at("pitch"), axis.at("offset")});
   }
+  std::vector<Field> sensorFields;
   for (const json& name : placement.at("sensor_fields")) {
-    m_sensorFields.push_back(fields.at(name));
+    m_sensorMask |= sensorFields.emplace_back(fields.at(name)).mask();
   }
-  for (std::size_t i = 0; const json& numbers : placement.at("sensors")) {
-    m_sensors.emplace(numbers, Sensor{placement.at("origins").at(i), placement.at("axes").at(i)});
-    ++i;
+  const json& sensors = placement.at("sensors");
+  for (std::size_t i = 0; i < sensors.size(); ++i) {
+    std::uint64_t id = 0;
+    for (std::size_t k = 0; k < sensorFields.size(); ++k) {
+      id |= sensorFields[k].encode(sensors[i].at(k));
+    }
+    m_sensors.emplace(id, Sensor{placement.at("origins").at(i), placement.at("axes").at(i)});
   }
 }
 
@@ -63,7 +68,7 @@ void Placement::readOutline(const json& expected, const Fields& fields) {
   }
   for (const auto& [name, field] : fields) {
     if (name != roles[1].get<std::string>() && name != roles[2].get<std::string>()) {
-      m_sensorFields.push_back(field);
+      m_sensorMask |= field.mask();
     }
   }
 }
@@ -73,14 +78,9 @@ std::optional<std::string> Placement::fault(std::span<const Hit> hits) const {
     return std::nullopt;
   }
   std::vector<Hit> checked;
+  checked.reserve(hitsChecked);
   std::ranges::copy_if(hits.first(std::min(hits.size(), hitsChecked)), std::back_inserter(checked), hasPosition);
   return m_sensors.empty() ? faultInDistances(checked) : faultInPlaces(checked);
-}
-
-std::vector<std::int64_t> Placement::sensorOf(const Hit& hit) const {
-  std::vector<std::int64_t> numbers(m_sensorFields.size());
-  std::ranges::transform(m_sensorFields, numbers.begin(), [&](const Field& field) { return field.decode(hit.cellID); });
-  return numbers;
 }
 
 /// A fine hit must be in its cell. A merged one, whose cell is not listed, must be in the plane of its sensor.
@@ -98,13 +98,13 @@ bool Placement::holds(const Sensor& sensor, const Hit& hit) const {
       rest[k] -= along * direction[k];
     }
   }
-  return std::hypot(rest[0], rest[1], rest[2]) <= toleranceMm;
+  return std::inner_product(rest.begin(), rest.end(), rest.begin(), 0.0) <= toleranceMm * toleranceMm;
 }
 
 std::optional<std::string> Placement::faultInPlaces(std::span<const Hit> hits) const {
   std::vector<Hit> misplaced;
   for (const Hit& hit : hits) {
-    const auto [first, last] = m_sensors.equal_range(sensorOf(hit));
+    const auto [first, last] = m_sensors.equal_range(hit.cellID & m_sensorMask);
     if (std::none_of(first, last, [&](const auto& entry) { return holds(entry.second, hit); })) {
       misplaced.push_back(hit);
     }
@@ -117,11 +117,11 @@ std::optional<std::string> Placement::faultInPlaces(std::span<const Hit> hits) c
 }
 
 std::optional<std::string> Placement::faultInDistances(std::span<const Hit> hits) const {
-  std::map<std::vector<std::int64_t>, Hit> firstOfSensor;
+  std::map<std::uint64_t, Hit> firstOfSensor;
   std::size_t pairs = 0, wrong = 0;
   std::string example;
   for (const Hit& hit : hits) {
-    const Hit& other = firstOfSensor.try_emplace(sensorOf(hit), hit).first->second;
+    const Hit& other = firstOfSensor.try_emplace(hit.cellID & m_sensorMask, hit).first->second;
     const auto along = [&](const Axis& axis) {
       return axis.pitch * static_cast<double>(axis.field.decode(hit.cellID) - axis.field.decode(other.cellID));
     };

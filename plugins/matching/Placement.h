@@ -37,16 +37,16 @@ private:
 
   void readSensors(const nlohmann::json& placement, const Fields& fields);
   void readOutline(const nlohmann::json& expected, const Fields& fields);
-  std::vector<std::int64_t> sensorOf(const Hit& hit) const;
   bool holds(const Sensor& sensor, const Hit& hit) const;
   std::optional<std::string> faultInPlaces(std::span<const Hit> hits) const;
   std::optional<std::string> faultInDistances(std::span<const Hit> hits) const;
 
   bool m_fine;
   std::vector<Axis> m_axes;
-  std::vector<Field> m_sensorFields;
-  /// By the values of m_sensorFields. A card of release 0.1 has none, and gives only the pitches.
-  std::multimap<std::vector<std::int64_t>, Sensor> m_sensors;
+  /// The bits of a cell ID that number its sensor.
+  std::uint64_t m_sensorMask = 0;
+  /// By those bits. A card of release 0.1 has none, and gives only the pitches.
+  std::multimap<std::uint64_t, Sensor> m_sensors;
 };
 
 } // namespace calograin

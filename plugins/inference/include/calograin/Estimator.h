@@ -38,7 +38,7 @@ public:
   Estimator& operator=(Estimator&&) noexcept;
 
   /// One shower: a list of hits for each source. Throws for hits that the model's calorimeter cannot have.
-  Estimate operator()(std::span<const std::vector<Hit>> collections) const { return measure(collections).estimate; }
+  Estimate operator()(std::span<const std::vector<Hit>> collections) const;
 
   /// The same, with the shower's position.
   Shower measure(std::span<const std::vector<Hit>> collections) const;
