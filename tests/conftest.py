@@ -20,6 +20,7 @@ geometry = "siw"
 
 [beam]
 particle = "gamma"
+position_spread = "10 mm"
 
 [train]
 events = 600
