@@ -103,7 +103,7 @@ def siw(photons):
 @pytest.fixture(scope="session")
 def study_run(tmp_path_factory):
     """A finished study of every estimator, in a folder whose name needs quoting."""
-    folder = tmp_path_factory.mktemp("study") / "étude {1}; a b"
+    folder = tmp_path_factory.mktemp("study") / "étude {1}; a b $H"
     folder.mkdir()
     (folder / "study.toml").write_text(STUDY)
     calograin("run", folder / "study.toml", "-o", folder)
