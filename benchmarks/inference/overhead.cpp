@@ -35,7 +35,8 @@ void compare(const char* model, std::int64_t count, int calls) {
   for (int i = 0; i < count; ++i) {
     const std::int64_t layer = 3 + 4 * (i % 30), x = std::lround(across(generator)), y = std::lround(across(generator));
     const std::uint64_t id = 1 | layer << 8 | (x & 0xffff) << 32 | (y & 0xffff) << 48;
-    const calograin::Hit& hit = hits[0].emplace_back(id, 3e-4F, 5.F * x + 2.5F, 5.F * y + 2.5F, 5.05F * layer + 12.775F);
+    const calograin::Hit& hit =
+        hits[0].emplace_back(id, 3e-4F, 5.F * x + 2.5F, 5.F * y + 2.5F, 5.05F * layer + 12.775F);
     energy.push_back(hit.energy);
     position.insert(position.end(), {hit.x, hit.y, hit.z});
     fields.insert(fields.end(), {1, layer, x, y});
