@@ -118,13 +118,13 @@ def _learnt_from(fit: Fit, events: Summary) -> NDArray[np.bool_]:
     return fit.chosen(len(events)) & ~containment(events).missed
 
 
-def _fit(fit: Fit, train: CachedSample, events: Summary) -> tuple["Estimator", "History"]:
-    sample = Part(train, _learnt_from(fit, events))
+def _fit(fit: Fit, train: CachedSample, learnt_from: NDArray[np.bool_]) -> tuple["Estimator", "History"]:
+    sample = Part(train, learnt_from)
     return train_estimator(fit.estimator, sample, survey(sample, len(train.readouts)), fit.schedule, fit.seed)
 
 
 def _run_repeat(fit: Fit, train: CachedSample, test: CachedSample, events: Summary) -> dict[str, Any]:
-    estimator, _ = _fit(fit, train, events)
+    estimator, _ = _fit(fit, train, _learnt_from(fit, events))
     unseen = fit.unseen(len(events)) & ~containment(events).missed
     (estimates, _), truth = estimator.estimate(Part(train, unseen))
     arrays = {"validation": np.vstack([estimates, truth]), "validation_events": np.flatnonzero(unseen)}
@@ -143,8 +143,9 @@ def _run_exported(fit: Fit, train: CachedSample, test: CachedSample, events: Sum
 def _export(fit: Fit, train: CachedSample, events: Summary) -> bytes:
     from calograin.deploy.export import export  # It imports TensorFlow, which only this step needs.
 
-    estimator, history = _fit(fit, train, events)
-    used = events[_learnt_from(fit, events)]
+    learnt_from = _learnt_from(fit, events)
+    estimator, history = _fit(fit, train, learnt_from)
+    used = events[learnt_from]
     card = make_card(
         fit.estimator,
         fit.design.name,
@@ -161,4 +162,4 @@ def _export(fit: Fit, train: CachedSample, events: Summary) -> bytes:
         simulated_with=fit.training.simulated_with,
     )
     card["history"] = {key: [x if np.isfinite(x) else None for x in losses] for key, losses in history.items()}
-    return export(estimator, train.readouts, card, first_events(Part(train, _learnt_from(fit, events)), 1)[0])
+    return export(estimator, train.readouts, card, first_events(Part(train, learnt_from), 1)[0])
