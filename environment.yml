@@ -20,6 +20,7 @@ dependencies:
   - numpy=2.4
   - pip
   - pip:
+      - adjusttext==1.4.*
       - awkward==2.16.*
       - clang-format==23.1.*
       - filelock==4.*
@@ -27,11 +28,13 @@ dependencies:
       - iminuit==2.33.*
       - jinja2==3.1.*
       - keras==3.16.*
+      - lightgbm==4.7.*
       - matplotlib==3.11.*
       - mypy==2.5.*
       - numba==0.68.*
       - onnx==1.24.*
       - onnxruntime==1.32.*
+      - pandas==3.1.*
       - particle==1.1.*
       - hepunits==2.5.*
       - pydantic==2.14.*

@@ -17,9 +17,9 @@ from calograin.deploy.model import Model
 from calograin.edm.events import total_energy
 from calograin.edm.reader import EventFile
 from calograin.estimators.catalogue import train_estimator
-from calograin.estimators.dgcnn import EPOCHS
 from calograin.estimators.inputs import assemble, find_roles
 from calograin.estimators.layout import survey
+from calograin.estimators.papers.dgcnn import EPOCHS
 from calograin.paths import GEOMETRIES
 from calograin.readout.files import prepare_readouts
 from calograin.readout.readout import Collection, read_for

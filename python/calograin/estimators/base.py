@@ -16,13 +16,17 @@ from calograin.estimators.tensors import BATCH_SPEC, HitBatch, Tensor
 Array = NDArray[Any]
 History = dict[str, list[float]]
 """The "training" and "validation" losses by epoch, where there are epochs."""
+BATCH_HITS = 30_000
 
 
 class Estimator(ABC):
-    """Takes hits and returns each event's energy and its uncertainty, in GeV, through TensorFlow operations alone.
+    """Takes hits and returns its `outputs` for each event, through TensorFlow operations alone.
 
     Exporting traces __call__, so the features and the calibration end up inside the ONNX file.
     """
+
+    outputs: tuple[str, ...] = ("estimate", "uncertainty")
+    """The names of the tensors that a call returns, of shape (events,) or (events, values). These are in GeV."""
 
     def __init__(self, layout: Layout, schedule: float = 1) -> None:
         """`schedule` scales the number of epochs."""
@@ -35,7 +39,14 @@ class Estimator(ABC):
     def fit(self, sample: Sample) -> History: ...
 
     @abstractmethod
-    def __call__(self, hits: HitBatch) -> tuple[Tensor, Tensor]: ...
+    def __call__(self, hits: HitBatch) -> tuple[Tensor, ...]: ...
+
+    def predict(self, sample: Sample) -> dict[str, Array]:
+        """Each output for all events of a sample."""
+        compiled = tf.function(lambda hits: self(hits), input_signature=[BATCH_SPEC], autograph=False)
+        batches = (batch for inputs, _ in sample for batch in inputs.batches(BATCH_HITS, self.batch_events))
+        parts = [[tensor.numpy() for tensor in compiled(HitBatch.of(batch))] for batch in batches]
+        return {name: np.concatenate([part[index] for part in parts]) for index, name in enumerate(self.outputs)}
 
     def estimate(self, sample: Sample) -> tuple[Array, Array]:
         """Shape (2, events): the energies and their uncertainties. Then the true energies."""
@@ -47,13 +58,29 @@ class Estimator(ABC):
         return max(1, round(full * self.schedule))
 
 
+class Joined(Estimator):
+    """Several estimators in one model, with all their outputs."""
+
+    def __init__(self, *parts: Estimator) -> None:
+        super().__init__(parts[0].layout)
+        self._parts = parts
+        self.outputs = tuple(name for part in parts for name in part.outputs)
+        self.batch_events = min(part.batch_events for part in parts)
+
+    def fit(self, sample: Sample) -> History:
+        raise TypeError("Its parts are fitted before they are joined, each to its own targets.")
+
+    def __call__(self, hits: HitBatch) -> tuple[Tensor, ...]:
+        return tuple(tensor for part in self._parts for tensor in part(hits))
+
+
 def is_validation(events: int) -> NDArray[np.bool_]:
     """Every tenth event of a chunk chooses between fits, and enters none."""
     return np.arange(events) % 10 == 9
 
 
 def feature_chunks(
-    layer: Callable[[HitBatch], Tensor], sample: Sample, hits: int = 30_000, events: int = 256
+    layer: Callable[[HitBatch], Tensor], sample: Sample, hits: int = BATCH_HITS, events: int = 256
 ) -> Iterator[tuple[Array, Array]]:
     """A feature layer's output and the true energies. Small batches keep its intermediate tensors in the cache."""
     compiled = tf.function(lambda batch: layer(batch), input_signature=[BATCH_SPEC], autograph=False)

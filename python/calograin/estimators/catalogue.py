@@ -16,12 +16,12 @@ CLASSES = {
     "sum-e": "sums.SumE",
     "n-hits": "sums.NHits",
     "n-hits-spline": "sums.NHitsSpline",
-    "software-compensation": "compensation.SoftwareCompensation",
-    "mlp": "mlp.Mlp",
-    "mlp-mse": "mlp.MlpMse",
-    "mlp-relative-mse": "mlp.MlpRelativeMse",
-    "dgcnn": "dgcnn.Dgcnn",
-    "compensation-cnn": "cnn.CompensationCnn",
+    "software-compensation": "papers.compensation.SoftwareCompensation",
+    "mlp": "papers.mlp.Mlp",
+    "mlp-mse": "papers.mlp.MlpMse",
+    "mlp-relative-mse": "papers.mlp.MlpRelativeMse",
+    "dgcnn": "papers.dgcnn.Dgcnn",
+    "compensation-cnn": "papers.cnn.CompensationCnn",
     "default": "default.Default",
 }
 
@@ -41,7 +41,7 @@ def train_estimator(
         raise UserError(f"There is no estimator '{name}'. {choices(name, CLASSES)}")
     require_tensorflow()
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    module, _, attribute = CLASSES[name].partition(".")
+    module, _, attribute = CLASSES[name].rpartition(".")
     estimator = getattr(importlib.import_module(f"calograin.estimators.{module}"), attribute)(layout, schedule)
     importlib.import_module("keras").utils.set_random_seed(seed)
     return estimator, estimator.fit(sample)

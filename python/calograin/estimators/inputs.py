@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -91,8 +92,10 @@ def assemble(collections: Sequence[Hits], encodings: Sequence[Encoding | None], 
     return Inputs(offsets, joined.energy[order], joined.position[order], joined.cell[order])
 
 
-Sample = Iterable[tuple[Inputs, NDArray[np.float64]]]
-"""Chunks of events with their true energies in GeV. It is read several times, and never held whole."""
+Targets = NDArray[Any]
+"""What an estimator learns, for each event: the true energy in GeV, or for other tasks the whole Truth."""
+Sample = Iterable[tuple[Inputs, Targets]]
+"""Chunks of events with their targets. It is read several times, and never held whole."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,7 @@ class Part:
     sample: Sample
     chosen: NDArray[np.bool_]
 
-    def __iter__(self) -> Iterator[tuple[Inputs, NDArray[np.float64]]]:
+    def __iter__(self) -> Iterator[tuple[Inputs, Targets]]:
         rest = self.chosen
         for inputs, truth in self.sample:
             events, rest = np.flatnonzero(rest[: len(truth)]), rest[len(truth) :]
@@ -112,7 +115,7 @@ class Part:
                 return
 
 
-def first_events(sample: Sample, hits: int) -> tuple[Inputs, NDArray[np.float64]]:
+def first_events(sample: Sample, hits: int) -> tuple[Inputs, Targets]:
     """The start of a sample, up to the chunk that reaches so many hits."""
     chunks = []
     for chunk in sample:

@@ -1,7 +1,6 @@
 """The study file. docs/study-file.md is its reference."""
 
 import itertools
-import math
 import re
 from collections import Counter
 from functools import cached_property
@@ -9,9 +8,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, model_validator
 
+from calograin.study.beam import Beam as Beam
 from calograin.study.costs import Prices, Requirement
 from calograin.study.design import Design, EstimatorName
-from calograin.study.quantities import Angle, Constants, Count, Energy, EnergyRange, Length, Section, Time
+from calograin.study.quantities import Constants, Count, Energy, EnergyRange, Section, Time
 
 MAX_DESIGNS = 500
 MAX_GEOMETRIES = 50
@@ -63,21 +63,6 @@ class Detector(Section):
     physics_list: Annotated[str, Field(pattern=r"^\w+$")] = "FTFP_BERT"
     time_edges: Annotated[list[Time], Field(max_length=32)] = Field(default_factory=list)
     fields: dict[str, Fields] = Field(default_factory=dict)
-
-
-class Beam(Section):
-    particle: str
-    position: tuple[Length, Length, Length] | None = None
-    direction: tuple[float, float, float] = (0, 0, 1)
-    position_spread: Annotated[Length, Field(ge=0)] = 0
-    """Where a study does not state it, its beam covers the coarsest cell."""
-    angle_spread: Annotated[Angle, Field(ge=0, le=math.pi + 1e-9)] = 0
-
-    @model_validator(mode="after")
-    def _has_direction(self) -> Self:
-        if not any(self.direction):
-            raise ValueError("The direction must not be zero.")
-        return self
 
 
 class Source(Section):

@@ -7,8 +7,8 @@ import tensorflow as tf
 from calograin.estimators import networks
 from calograin.estimators.base import Array, Estimator, History, Spread, cache_features
 from calograin.estimators.inputs import Inputs, Sample, first_events
-from calograin.estimators.mlp import LayerFeatures, OnSum
-from calograin.estimators.streaming import Trainer
+from calograin.estimators.papers.mlp import LayerFeatures, OnSum
+from calograin.estimators.papers.streaming import Trainer
 from calograin.estimators.tensors import HitBatch, Tensor
 
 NEIGHBOURS = 32

@@ -11,7 +11,7 @@ from calograin.errors import UserError
 from calograin.estimators.base import Array, Estimator, History, Spread, cache_features
 from calograin.estimators.inputs import Inputs, Sample
 from calograin.estimators.layout import Layout
-from calograin.estimators.streaming import Trainer
+from calograin.estimators.papers.streaming import Trainer
 from calograin.estimators.sums import Scale, Totals
 from calograin.estimators.tensors import HitBatch, Tensor
 
