@@ -19,6 +19,10 @@ from calograin.readout.steps import Keep, Select, Step
 
 KEY = "calograin"
 FORMAT = 1
+"""Of energy models and design files."""
+TASK_FORMAT = 2
+"""Of the models of other tasks, which a reader of format 1 would take for energy models."""
+ENERGY = "energy"
 # What onnxruntime 1.21, in the oldest Key4hep stack that we support, can load.
 OPSET = 17
 IR_VERSION = 8
@@ -38,6 +42,12 @@ class _Input(BaseModel):
     description: str
 
 
+class _Task(BaseModel):
+    name: str
+    kind: str
+    beams: list[str]
+
+
 class _Card(BaseModel):
     """What inference relies on."""
 
@@ -46,6 +56,7 @@ class _Card(BaseModel):
     collections: list[_Input]
     energy_range_gev: tuple[float, float]
     provenance: dict[str, Any]
+    task: _Task | None = None
 
 
 def describe_input(readout: Readout, roles: Roles) -> dict[str, Any]:
@@ -126,10 +137,15 @@ def make_card(
     provenance: dict[str, Any],
     beam: dict[str, Any] | None = None,
     simulated_with: Mapping[str, Any] | None = None,
+    task: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """`beam` is from describe_beam, and `simulated_with` is the provenance of a file of the training events."""
+    """`beam` is from describe_beam, and `simulated_with` is the provenance of a file of the training events.
+
+    `task` is like {"name": "pointing", "kind": "axis", "beams": ["photons"]}. Without one, the model is for energy.
+    """
     return {
-        "format": FORMAT,
+        "format": TASK_FORMAT if task and task["kind"] != ENERGY else FORMAT,
+        **({"task": dict(task)} if task else {}),
         "estimator": estimator,
         "design": design,
         "units": {"energy": "GeV", "position": "mm"},
@@ -146,8 +162,8 @@ def make_card(
 def read_card(text: str, path: Path) -> dict[str, Any]:
     try:
         card = json.loads(text)
-        if card["format"] > FORMAT:
-            raise UserError(f"{path} has format {card['format']}, and this calograin reads up to {FORMAT}. Upgrade.")
+        if (stored := card["format"]) > TASK_FORMAT:
+            raise UserError(f"{path} has format {stored}, and this calograin reads up to {TASK_FORMAT}. Upgrade.")
         if card.get("kind") == "design":
             raise UserError(f"{path} holds a design and no estimator. Take a model from a run folder's models/.")
         _Card.model_validate(card)

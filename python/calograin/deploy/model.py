@@ -78,6 +78,18 @@ class Model:
             results[event] = _run(self._session, ESTIMATES, feed)
         return results[:, :, 0].T
 
+    def outputs(
+        self, collections: Sequence[Hits], encodings: Sequence[Encoding | None], merged: bool = True
+    ) -> dict[str, NDArray[Any]]:
+        """Like a call, for every output of the model's task. Each has shape (events,) or (events, values)."""
+        declared = self._session.get_outputs()
+        names = [each.name for each in declared]
+        feeds = self._feeds(collections, encodings, [merged] * len(collections))
+        rows = [_run(self._session, names, feed) for feed in feeds]
+        if not rows:
+            return {each.name: np.zeros((0, *each.shape[1:]), np.float32) for each in declared}
+        return {name: np.concatenate(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)}
+
     def measure(
         self, collections: Sequence[Hits], encodings: Sequence[Encoding | None], merged: Sequence[bool]
     ) -> Showers:
