@@ -35,7 +35,7 @@ def test_a_sample_and_a_model(tmp_path):
         assert found == pytest.approx(expected[member], rel=1e-4)
 
 
-@pytest.mark.parametrize(("change", "message"), [({"format": 2}, "Upgrade"), ({"collections": [{}]}, "is damaged")])
+@pytest.mark.parametrize(("change", "message"), [({"format": 3}, "Upgrade"), ({"collections": [{}]}, "is damaged")])
 def test_a_later_or_damaged_model_is_refused(tmp_path, change, message):
     model = onnx.load(FORMAT_1 / "model.onnx")
     onnx.helper.set_model_props(model, {"calograin": json.dumps(Model(FORMAT_1 / "model.onnx").card | change)})
