@@ -2,6 +2,7 @@ add_library(
   CalograinSimulation MODULE
   CellGrid.cpp
   EventStream.cpp
+  Flight.cpp
   Gun.cpp
   HitWriter.cpp
   InputGuard.cpp

@@ -36,6 +36,13 @@ Position = Annotated[
 Direction = Annotated[str | None, Option(metavar="X,Y,Z", help="[default: 0,0,1]")]
 PositionSpread = Annotated[str | None, Option(help="Half the side of a square across the beam, like 5mm.")]
 AngleSpread = Annotated[str | None, Option(help="The half-angle of a cone about the direction, like 20deg.")]
+Theta = Annotated[
+    str | None, Option(metavar="A:B", help="Angles to the z axis in place of a direction, like 45deg:135deg.")
+]
+Phi = Annotated[str | None, Option(metavar="A:B", help="Azimuths in place of a direction, like 0deg:90deg.")]
+Distance = Annotated[
+    str | None, Option(metavar="LENGTH", help="Start this far before the position, and fly there through vacuum.")
+]
 PhysicsList = Annotated[str, Option(help="One of Geant4's reference lists.")]
 
 Steering = Annotated[
@@ -72,7 +79,15 @@ def checked_geometry(name: str, fast: bool, drivers: Sequence[Path] = ()) -> Pat
     return compact
 
 
-def beam(particle: str, position: str | None, direction: str | None, width: str | None, angle: str | None) -> "Beam":
+def beam(
+    particle: str,
+    position: str | None,
+    direction: str | None,
+    width: str | None,
+    angle: str | None,
+    **others: str | None,
+) -> "Beam":
+    """`others` are further keys of a study's beam."""
     from calograin.study.load import validate
     from calograin.study.schema import Beam
 
@@ -82,6 +97,7 @@ def beam(particle: str, position: str | None, direction: str | None, width: str 
         "direction": direction and direction.split(","),
         "position_spread": width,
         "angle_spread": angle,
+        **others,
     }
     return validate(Beam, {key: value for key, value in table.items() if value is not None})
 

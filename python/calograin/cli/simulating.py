@@ -23,6 +23,9 @@ def simulate(
     direction: opt.Direction = None,
     position_spread: opt.PositionSpread = None,
     angle_spread: opt.AngleSpread = None,
+    theta: opt.Theta = None,
+    phi: opt.Phi = None,
+    distance: opt.Distance = None,
     physics_list: opt.PhysicsList = "FTFP_BERT",
     time_edge: Annotated[list[str] | None, Option(help="An edge between time bins, like 10ns. Repeatable.")] = None,
     steering: Annotated[
@@ -41,7 +44,7 @@ def simulate(
 
     job = Job(
         opt.checked_geometry(geometry, fast, drivers or ()),
-        opt.beam(particle, position, direction, position_spread, angle_spread),
+        opt.beam(particle, position, direction, position_spread, angle_spread, theta=theta, phi=phi, distance=distance),
         units.energy_range(energy),
         events,
         secrets.randbits(31) if seed is None else seed,

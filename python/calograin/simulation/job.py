@@ -133,6 +133,9 @@ class Job:
             "calograin.spectrum": self.spectrum,
             "calograin.positionSpread": f"{float(beam.position_spread)}*mm",
             "calograin.angleSpread": f"{float(beam.angle_spread)}*rad",
+            "calograin.theta": beam.theta and ":".join(f"{float(limit)}*rad" for limit in beam.theta),
+            "calograin.phi": beam.phi and ":".join(f"{float(limit)}*rad" for limit in beam.phi),
+            "calograin.distance": f"{float(beam.distance)}*mm" if beam.distance else None,
         }
         return [
             *(f"--{name}={value}" for name, value in options.items() if value is not None),

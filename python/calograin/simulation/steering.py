@@ -11,6 +11,7 @@ import argparse
 import hashlib
 import inspect
 import json
+import math
 import os
 import re
 import sys
@@ -25,14 +26,16 @@ from DDSim.Helper.Random import Random
 SENSITIVE_ACTION = "CalograinSharedStepAction"
 STOCK_ACTION = "Geant4ScintillatorCalorimeterAction"
 SAMPLE_FORMAT = 1
+ANGLE_ROUNDING = 1e-9
 FIRST_INPUT_MASK = 4
 """ddsim labels its sources of particles: the guns, then from this number the input plugins, and then the files."""
 DETECTOR_SETTINGS = ("action", "field", "filter", "geometry", "physics", "ui")
 """The parts of a steering file that belong to the detector, and not to one job's beam, seed or output."""
 NOT_IN_A_LIBRARY_KEY = re.compile(
     r"steeringFile|compactFile|outputFile|numberOfEvents|skipNEvents|printLevel|(output|outputConfig|meta|part)\..*"
-    r"|random\.(seed|enableEventSeed)|gun\.(energy|momentumM..|position|direction|multiplicity)"
-    r"|calograin\.(energyM..|spectrum|positionSpread|angleSpread|timeEdges|content|libraryCache|detectorSteering)"
+    r"|random\.(seed|enableEventSeed)|gun\.(particle|energy|momentumM..|position|direction|multiplicity)"
+    r"|calograin\.(energyM..|spectrum|positionSpread|angleSpread|theta|phi|distance)"
+    r"|calograin\.(timeEdges|content|libraryCache|detectorSteering)"
 )
 """The settings that cannot change a sub-shower, or that enter the key in another form. Every other one enters."""
 
@@ -48,6 +51,11 @@ class CalograinOptions(ConfigHelper):
         self._add("spectrum", "flat", "Shape of the spectrum.", choices=["flat", "log-flat"])
         self._add("positionSpread", "0*mm", "Half the side of a square, across the beam, that vertices fill evenly.")
         self._add("angleSpread", "0*rad", "Half-angle of a cone about gun.direction that directions fill evenly.")
+        self._add("theta", None, "Polar angles, like 45*deg:135*deg, even in the cosine. It overrides gun.direction.")
+        self._add(
+            "phi", None, "Azimuths, like 0*deg:90*deg. Where only one of theta and phi is given, the other is free."
+        )
+        self._add("distance", "0*mm", "Start this far before gun.position, and fly there through vacuum.")
         self._add("timeEdges", [], "Edges between time bins, which are stored as contributions.", nargs="*")
         self._add(
             "content",
@@ -131,6 +139,29 @@ def evaluate(expression: object) -> float:
     return float(result.second)
 
 
+def angle_ranges(sim: Any) -> dict[str, list[float]]:
+    """The limits of theta and of phi, or nothing where neither is given."""
+    options = sim.calograin
+    if options.theta is None and options.phi is None:
+        return {}
+    if evaluate(options.angleSpread) or stock_angles(sim) or sim.gun.isotrop:
+        sys.exit("ERROR calograin: --calograin.theta and phi go with neither angleSpread nor ddsim's own angles.")
+    ranges = {}
+    for name, text, widest in (("theta", options.theta, math.pi), ("phi", options.phi, math.tau)):
+        limits = [0.0, widest] if text is None else [evaluate(limit) for limit in str(text).split(":")]
+        low, high = limits[0], limits[-1]
+        extent = high if name == "theta" else high - low
+        if len(limits) > 2 or low > high or extent > widest + ANGLE_ROUNDING or (name == "theta" and low < 0):
+            sys.exit(f"ERROR calograin: '{text}' is no range of {name}. Write it like 45*deg:135*deg.")
+        ranges[f"{name}_rad"] = [low, high]
+    return ranges
+
+
+def stock_angles(sim: Any) -> dict[str, Any]:
+    names = ["distribution", "thetaMin", "thetaMax", "phiMin", "phiMax", "etaMin", "etaMax"]
+    return {name: getattr(sim.gun, name) for name in names if getattr(sim.gun, name) is not None}
+
+
 def make_gun(sim: Any) -> Any:
     import DDG4
 
@@ -143,6 +174,12 @@ def make_gun(sim: Any) -> Any:
     gun.OutputLevel = sim.output.inputStage
     gun.PositionSpread = evaluate(options.positionSpread)
     gun.AngleSpread = evaluate(options.angleSpread)
+    if ranges := angle_ranges(sim):
+        gun.ThetaRange = ranges["theta_rad"]
+        gun.PhiRange = ranges["phi_rad"]
+    if evaluate(options.distance) < 0:
+        sys.exit("ERROR calograin: --calograin.distance must not be negative.")
+    gun.Distance = evaluate(options.distance)
     if options.energyMax is not None:
         gun.EnergyMin = evaluate(options.energyMin)
         gun.EnergyMax = evaluate(options.energyMax)
@@ -153,11 +190,10 @@ def make_gun(sim: Any) -> Any:
 
 def gun_directions(sim: Any) -> dict[str, Any]:
     """The settings that decide the gun's directions."""
-    names = ["distribution", "thetaMin", "thetaMax", "phiMin", "phiMax", "etaMin", "etaMax"]
-    return {
+    return angle_ranges(sim) or {
         "direction": [evaluate(component) for component in sim.gun.direction],
         "angle_spread_rad": evaluate(sim.calograin.angleSpread),
-        **{name: getattr(sim.gun, name) for name in names if getattr(sim.gun, name) is not None},
+        **stock_angles(sim),
     }
 
 
@@ -177,6 +213,7 @@ def describe_gun(sim: Any) -> dict[str, Any]:
         "position_mm": [evaluate(component) for component in sim.gun.position],
         "position_spread_mm": evaluate(options.positionSpread),
         **gun_directions(sim),
+        **({"distance_mm": distance} if (distance := evaluate(options.distance)) else {}),
     }
 
 
