@@ -27,6 +27,8 @@ ENERGY = "energy"
 OPSET = 17
 IR_VERSION = 8
 PHYSICS_KEYS = ("physics_list", "range_cut_mm")
+RARE_SUMS = 0.01
+"""The share of the training events, at each end, whose sums do not widen a model's range."""
 DECIMALS = 7
 """Of stored positions and directions. A direction's rounding then moves a cell 10 m away by a micrometre."""
 
@@ -107,10 +109,13 @@ def _placement(calorimeter: Calorimeter, steps: Sequence[Step]) -> dict[str, Any
     }
 
 
-def describe_beam(vertex: NDArray[np.floating], direction: NDArray[np.floating]) -> dict[str, Any]:
+def describe_beam(
+    vertex: NDArray[np.floating], direction: NDArray[np.floating], flight: NDArray[np.floating] | float = 0
+) -> dict[str, Any]:
     """The [lowest, highest] of what tells beams apart, from the training primaries' arrays of shape (events, 3).
 
     A line's "impact" is its point nearest to the origin, which does not depend on where along it a particle starts.
+    `flight` is how far each started before its beam's own position, in mm. Clusters are seen from that position.
 
     >>> describe_beam(np.array([[2.0, 3.0, -100.0]]), np.array([[0.0, 0.0, 1.0]]))["impact_mm"]
     [[2.0, 3.0, 0.0], [2.0, 3.0, 0.0]]
@@ -119,9 +124,10 @@ def describe_beam(vertex: NDArray[np.floating], direction: NDArray[np.floating])
     def limits(values: NDArray[np.floating]) -> list[Any]:
         return [values.min(axis=0).tolist(), values.max(axis=0).tolist()]
 
+    position = vertex + np.reshape(flight, (-1, 1)) * direction
     impact = vertex - direction * np.sum(vertex * direction, axis=1, keepdims=True)
     return {
-        "vertex_mm": vertex.mean(axis=0).tolist(),
+        "vertex_mm": position.mean(axis=0).tolist(),
         "impact_mm": limits(impact),
         "direction": limits(direction),
         "abs_cos_theta": limits(np.abs(direction[:, 2])),
@@ -138,10 +144,12 @@ def make_card(
     beam: dict[str, Any] | None = None,
     simulated_with: Mapping[str, Any] | None = None,
     task: Mapping[str, Any] | None = None,
+    sums: NDArray[np.floating] | None = None,
 ) -> dict[str, Any]:
     """`beam` is from describe_beam, and `simulated_with` is the provenance of a file of the training events.
 
     `task` is like {"name": "pointing", "kind": "axis", "beams": ["photons"]}. Without one, the model is for energy.
+    For another task, `sums` are the model's calibrated sums of some training events.
     """
     return {
         "format": TASK_FORMAT if task and task["kind"] != ENERGY else FORMAT,
@@ -152,11 +160,18 @@ def make_card(
         "collections": list(inputs),
         "pdg": list(pdg),
         "energy_range_gev": list(energy_range),
+        **({} if sums is None else {"sum_range_gev": _sum_range(sums, energy_range)}),
         "beam": beam,
         "physics": {key: value for key, value in (simulated_with or {}).items() if key in PHYSICS_KEYS},
         "performance": [],
         "provenance": provenance,
     }
+
+
+def _sum_range(sums: NDArray[np.floating], energy_range: tuple[float, float]) -> list[float]:
+    """A hadron that leaves a thin calorimeter has a sum far below its energy, and is still what the model learnt."""
+    low, high = np.quantile(sums, [RARE_SUMS, 1 - RARE_SUMS])
+    return [float(min(low, energy_range[0])), float(max(high, energy_range[1]))]
 
 
 def read_card(text: str, path: Path) -> dict[str, Any]:
