@@ -1,0 +1,1 @@
+"""Estimators of the position and direction of a shower."""
