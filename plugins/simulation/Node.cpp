@@ -75,4 +75,15 @@ G4ThreeVector Node::direction() const {
   return {std::sin(angle), 0, backward ? -std::cos(angle) : std::cos(angle)};
 }
 
+double Node::slope() const {
+  static const auto tangents = [] {
+    std::array<double, angleSteps + 1> table{};
+    for (int i = 0; i <= angleSteps; ++i) {
+      table[i] = std::tan(angleAt(i));
+    }
+    return table;
+  }();
+  return backward ? -tangents[angleIndex] : tangents[angleIndex];
+}
+
 } // namespace calograin

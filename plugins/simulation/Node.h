@@ -30,6 +30,8 @@ struct Node {
   double kineticEnergy() const;
   /// In the xz plane.
   G4ThreeVector direction() const;
+  /// dx / dz of that direction.
+  double slope() const;
 };
 
 /// The kinetic energy below which particles are replayed. It is at most a tenth of the primary's, so that even a

@@ -1,7 +1,5 @@
 #include "simulation/Scorer.h"
 
-#include "simulation/Node.h"
-
 #include <Randomize.hh>
 
 namespace calograin {
@@ -10,8 +8,14 @@ namespace {
   /// A particle whose node has fewer entries stays with Geant4.
   constexpr std::size_t fewestEntries = 3;
 
+  /// Beyond 60 degrees, a shear would distort a sub-shower by more than it gains.
+  constexpr double leastShearedCosine = 0.5;
+
   /// Where the axes of a recorded sub-shower point, so that its particle flies along `direction`.
-  std::array<G4ThreeVector, 3> randomFrame(const G4ThreeVector& direction, bool anyDirection) {
+  ///
+  /// In a stack it can turn only about z, and keeps the polar angle of its node. A shear, which leaves every deposit in
+  /// its layer, makes up the difference. Without it, the core of a shower that is tilted by a few degrees is too wide.
+  std::array<G4ThreeVector, 3> randomFrame(const G4ThreeVector& direction, const Node& node, bool anyDirection) {
     const G4ThreeVector z = anyDirection ? direction : G4ThreeVector(0, 0, 1);
     G4ThreeVector x(direction.x(), direction.y(), 0);
     if (anyDirection || x.mag2() == 0) {
@@ -19,7 +23,12 @@ namespace {
       x = G4ThreeVector(std::cos(azimuth), std::sin(azimuth), 0).rotateUz(z);
     }
     x = x.unit();
-    return {x, G4UniformRand() < 0.5 ? z.cross(x) : x.cross(z), z};
+    const G4ThreeVector y = G4UniformRand() < 0.5 ? z.cross(x) : x.cross(z);
+    if (anyDirection || std::abs(direction.z()) < leastShearedCosine) {
+      return {x, y, z};
+    }
+    const double shear = direction.perp() / direction.z() - node.slope();
+    return {x, y, z + shear * x};
   }
 
 } // namespace
@@ -36,14 +45,15 @@ bool Scorer::takeOver(const Offer& offer) {
   }
   const auto& entry = entries[static_cast<std::size_t>(G4UniformRand() * entries.size()) % entries.size()];
   if (entry.segments > 0) {
-    replay(library->read(entry), offer, offer.kineticEnergy / node->kineticEnergy());
+    replay(library->read(entry), offer, *node);
   }
   return true;
 }
 
-void Scorer::replay(const SubShower& shower, const Offer& offer, double scale) {
+void Scorer::replay(const SubShower& shower, const Offer& offer, const Node& node) {
+  const double scale = offer.kineticEnergy / node.kineticEnergy();
   const bool block = m_slabs.homogeneous();
-  const auto [x, y, z] = randomFrame(offer.direction, block);
+  const auto [x, y, z] = randomFrame(offer.direction, node, block);
   const auto place = [&](const float (&at)[3]) { return offer.position + at[0] * x + at[1] * y + at[2] * z; };
 
   m_reached.resize(std::max(m_reached.size(), shower.waypoints.size()));

@@ -2,6 +2,7 @@
 
 #include "simulation/CellGrid.h"
 #include "simulation/Library.h"
+#include "simulation/Node.h"
 #include "simulation/Stepper.h"
 
 namespace calograin {
@@ -21,7 +22,7 @@ public:
   std::unique_ptr<Library> library;
 
 private:
-  void replay(const SubShower& shower, const Offer& offer, double scale);
+  void replay(const SubShower& shower, const Offer& offer, const Node& node);
 
   const Slabs& m_slabs;
   CellGrid m_cells;
