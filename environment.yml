@@ -20,7 +20,6 @@ dependencies:
   - numpy=2.4
   - pip
   - pip:
-      - adjusttext==1.4.*
       - awkward==2.16.*
       - clang-format==23.1.*
       - filelock==4.*

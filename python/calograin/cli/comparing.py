@@ -29,6 +29,9 @@ def validate(
     direction: opt.Direction = None,
     position_spread: opt.PositionSpread = None,
     angle_spread: opt.AngleSpread = None,
+    theta: opt.Theta = None,
+    phi: opt.Phi = None,
+    distance: opt.Distance = None,
     physics_list: opt.PhysicsList = "FTFP_BERT",
     steering: opt.Steering = None,
     drivers: opt.Drivers = None,
@@ -40,7 +43,9 @@ def validate(
     from calograin.simulation.job import Job
     from calograin.workflow.validation import validate_simulation
 
-    beam = opt.beam(particle, position, direction, position_spread, angle_spread)
+    beam = opt.beam(
+        particle, position, direction, position_spread, angle_spread, theta=theta, phi=phi, distance=distance
+    )
     compact = opt.checked_geometry(geometry, fast, drivers or ())
     job = Job(
         compact,
@@ -82,5 +87,9 @@ def show_comparison(comparison: "Comparison", page: Path) -> None:
     for view in comparison.views:
         for name, shift in view.shifts.items():
             print(f"  {view.name:6} {name:22} {100 * shift.value:+7.2f} ± {100 * shift.error:.2f}")
+    if classifiers := comparison.classifiers():
+        print("AUC of a classifier that tries to tell them apart (0.5 if it cannot, 1 if it always can):")
+    for name, classifier in classifiers.items():
+        print(f"  {name:29} {classifier.auc.value:7.3f} ± {classifier.auc.error:.3f}")
     print(comparison.verdict())
     print(f"The plots are in {page}")

@@ -10,20 +10,31 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from calograin.edm.events import Events, owners
+from calograin.edm.events import Events, total_energy
 from calograin.edm.reader import EventFile
 from calograin.errors import UserError
 from calograin.evaluation import moments
-from calograin.evaluation.comparable import event_identities, require_independent
+from calograin.evaluation.comparable import (
+    DIRECTION_TOLERANCE,
+    ENERGY_TOLERANCE,
+    POSITION_TOLERANCE_MM,
+    event_identities,
+    require_independent,
+)
 from calograin.evaluation.measured import Measured
+from calograin.evaluation.showers import Array, Edges, Showers, directions
+from calograin.evaluation.structure import Lattice, describe
+from calograin.evaluation.two_sample import Discrimination, discriminate
 from calograin.readout.randomness import Keys
 from calograin.readout.readout import Readout, Rule, read_for
 
-Array = NDArray[np.float64]
-
 MEAN_TOLERANCE = 0.005
 WIDTH_TOLERANCE = 0.04
-BINS = 16
+AUC_TOLERANCE = 0.52
+SIGNIFICANCE = 0.01
+"""Samples of one source fail the test of the bins, and that of the classifier, each so often at most."""
+MOST_CLASSIFIED = 20_000
+"""Events of each sample. They bound the classifier's memory and time, and give its AUC an error of 0.003."""
 FEWEST_EVENTS_IN_BIN = 100
 """With fewer events contributing to a bin, its mean is too far from Gaussian to be tested."""
 PROFILES = {
@@ -53,6 +64,8 @@ class View:
     shifts: dict[str, Measured]
     """candidate / reference - 1"""
     profiles: dict[str, Profile]
+    classifier: Discrimination | None = None
+    """There is none where the events are too few."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +84,17 @@ class Comparison:
         pulls = np.abs(self.pulls())
         return min(1.0, float(2 * len(pulls) * ndtr(-pulls.max()))) if len(pulls) else 1.0
 
+    def classifiers(self) -> dict[str, Discrimination]:
+        """By the name of the view."""
+        return {view.name: view.classifier for view in self.views if view.classifier}
+
     def verdict(self) -> str:
-        """Means and widths of the energy and the hit count against their tolerances, and the test of all bins."""
+        """What the means and widths, the bins and the classifier say."""
+        known = [f"The samples have different {' and '.join(self.differences)}."] if self.differences else []
+        return " ".join([*known, self._moments_verdict(), self._bins_verdict(), self._classifier_verdict()])
+
+    def _moments_verdict(self) -> str:
+        """Means and widths of the energy and the hit count against their tolerances."""
         off, vague = [], []
         for view in self.views:
             for name, shift in view.shifts.items():
@@ -83,91 +105,101 @@ class Comparison:
                     vague.append(name)
         limits = f"{MEAN_TOLERANCE:.1%} in the means and {WIDTH_TOLERANCE:.0%} in the widths"
         if off:
-            moments_text = f"The samples differ by more than {limits}: see the {', '.join(off)}."
-        elif vague:
-            moments_text = f"No difference beyond {limits} is seen, but these events are too few to rule one out."
-        else:
-            moments_text = f"The samples agree within {limits}."
-        if self.differences:
-            moments_text = f"The samples have different {' and '.join(self.differences)}. {moments_text}"
+            return f"The samples differ by more than {limits}: see the {', '.join(off)}."
+        if vague:
+            return f"No difference beyond {limits} is seen, but these events are too few to rule one out."
+        return f"The samples agree within {limits}."
+
+    def _bins_verdict(self) -> str:
         if not self.pulls():
-            return f"{moments_text} There are too few events to test the profiles."
-        outcome = "pass" if self.p_value() >= 0.01 else "fail"
-        bins = f"The {len(self.pulls())} bins of the profiles and spectra {outcome}, with p = {self.p_value():.2g}."
-        return f"{moments_text} {bins}"
+            return "There are too few events to test the profiles."
+        outcome = "pass" if self.p_value() >= SIGNIFICANCE else "fail"
+        return f"The {len(self.pulls())} bins of the profiles and spectra {outcome}, with p = {self.p_value():.2g}."
+
+    def _classifier_verdict(self) -> str:
+        """A difference needs significance, over all views. Agreement needs every AUC to be two errors below 0.52."""
+        found = self.classifiers()
+        if not found:
+            return "There are too few events to train a classifier."
+        aucs = " and ".join(
+            f"{each.auc.value:.3f} ± {each.auc.error:.3f} in {name} cells" for name, each in found.items()
+        )
+        figures = f"its AUC is {aucs}, where guessing gives 0.5"
+        within = all(each.auc.value + 2 * each.auc.error <= AUC_TOLERANCE for each in found.values())
+        clearest = min(found.values(), key=lambda each: each.p_value)
+        if len(found) * clearest.p_value < SIGNIFICANCE:
+            how = f", though by no more than an AUC of {AUC_TOLERANCE}" if within else ""
+            return f"A classifier tells the samples apart{how}: {figures}. They differ most in the {clearest.clue}."
+        if within:
+            return f"A classifier cannot tell the samples apart: {figures}. That rules out {AUC_TOLERANCE}."
+        return f"A classifier finds no difference: {figures}. These events are too few to rule out {AUC_TOLERANCE}."
 
 
-@dataclass(frozen=True)
-class _Showers:
-    """A chunk's hits, in the frame of each event's primary."""
-
-    events: int
-    event: NDArray[np.int64]
-    depth: Array
-    radius: Array
-    energy: Array
-
-    @classmethod
-    def of(cls, events: Events, readouts: Sequence[Readout]) -> "_Showers":
-        if (np.diff(events.primary_offsets) != 1).any():
-            raise UserError("Comparing showers needs exactly one primary in each event.")
-        merged = [readout(events) for readout in readouts]
-        event = np.concatenate([owners(hits.offsets) for hits in merged])
-        momentum = events.primaries["momentum"]
-        axis = (momentum / np.linalg.norm(momentum, axis=1, keepdims=True)).astype(np.float32).take(event, axis=0)
-        position = np.concatenate([hits.position for hits in merged if hits.position is not None])
-        position -= events.primaries["vertex"].astype(np.float32).take(event, axis=0)
-        depth = np.einsum("ij,ij->i", position, axis)
-        position -= depth[:, None] * axis
-        radius = np.sqrt(np.einsum("ij,ij->i", position, position))
-        return cls(len(events), event, depth, radius, np.concatenate([hits.energy for hits in merged]))
-
-    def edges(self) -> list[Array]:
-        if not len(self.energy):
-            raise UserError("The reference sample's first events have no hits to compare.")
-        depths = np.quantile(self.depth, [0, 0.9995]) + np.array([-1e-2, 1e-2])
-        radii = np.quantile(self.radius, [0.02, 0.995]) + np.array([0.5, 1])
-        energies = np.quantile(self.energy[self.energy > 0], [0.005, 0.9999]) * np.array([0.99, 1.01])
-        return [np.linspace(*depths, BINS + 1), np.geomspace(*radii, BINS + 1), np.geomspace(*energies, BINS + 1)]  # type: ignore[call-overload]
-
-    def histograms(self, edges: list[Array]) -> Array:
-        """Shape (events, profiles, BINS)."""
-        columns = zip((self.depth, self.radius, self.energy), edges, (self.energy, self.energy, None), strict=True)
-        first = BINS * self.event
-        counts = [np.bincount(first + _bins(values, e), weights, BINS * self.events) for values, e, weights in columns]
-        return np.stack([c.reshape(self.events, BINS) for c in counts], axis=1)
-
-
-def _bins(values: Array, edges: Array) -> NDArray[np.uint8]:
-    """For so few edges, counting those below is several times as fast as searchsorted."""
-    bins = np.zeros(len(values), np.uint8)
-    for edge in edges[1:-1].astype(values.dtype):
-        bins += values > edge
-    return bins
-
-
-def _read(paths: Sequence[Path], views: Sequence[Sequence[Readout]]) -> Iterator[tuple[Events, list[_Showers]]]:
+def _read(paths: Sequence[Path], views: Sequence[Sequence[Readout]]) -> Iterator[tuple[Events, list[Showers]]]:
     for path in paths:
         with EventFile(path) as file:
             file.choose_collections([readout.collection.name for readout in views[0]])
             for events in read_for(file, list(chain(*views))):
-                yield events, [_Showers.of(events, readouts) for readouts in views]
+                yield events, [Showers.of(events, readouts) for readouts in views]
 
 
-class _Binned(NamedTuple):
-    histograms: Array
-    """Shape (events, views, profiles, BINS)."""
-    identities: Keys
+class _Binning(NamedTuple):
+    """How both samples are measured in one view."""
+
+    edges: Edges
+    lattices: list[Lattice]
+
+    @classmethod
+    def of(cls, showers: Showers, readouts: Sequence[Readout]) -> "_Binning":
+        collections = zip(showers.collections, readouts, strict=True)
+        return cls(showers.edges(), [Lattice.of(hits, readout.encoding) for hits, readout in collections])
 
 
-def _binned(paths: Sequence[Path], views: Sequence[Sequence[Readout]], edges: list[list[Array]]) -> _Binned:
-    histograms, identities = [], []
-    for events, showers in _read(paths, views):
-        histograms.append(np.stack([each.histograms(bins) for each, bins in zip(showers, edges, strict=True)], axis=1))
-        identities.append(event_identities(events))
-    if not histograms:
+@dataclass
+class _Gathered:
+    """What is kept of a sample, chunk by chunk. Only its first MOST_CLASSIFIED events have a beam and features."""
+
+    histograms: list[list[Array]]
+    """For each view, chunks of shape (events, profiles, BINS)."""
+    features: list[list[dict[str, NDArray[np.float32]]]]
+    beam: list[Array] = field(default_factory=list)
+    identities: list[Keys] = field(default_factory=list)
+    events: int = 0
+
+
+def _gather(paths: Sequence[Path], views: Sequence[Sequence[Readout]], binnings: Sequence[_Binning]) -> _Gathered:
+    gathered = _Gathered([[] for _ in views], [[] for _ in views])
+    for events, chunks in _read(paths, views):
+        room = MOST_CLASSIFIED - gathered.events
+        for view, (showers, binning) in enumerate(zip(chunks, binnings, strict=True)):
+            bins = showers.bins(binning.edges)
+            histograms = showers.histograms(bins)
+            gathered.histograms[view].append(histograms)
+            if room > 0:
+                groups = describe(showers, bins, histograms, binning.lattices)
+                gathered.features[view].append({name: each[:room].astype(np.float32) for name, each in groups.items()})
+        if room > 0:
+            gathered.beam.append(_beam(events)[:room])
+        gathered.identities.append(event_identities(events))
+        gathered.events += len(events)
+    if not gathered.events:
         raise UserError("The candidate sample has no events.")
-    return _Binned(np.concatenate(histograms), np.concatenate(identities))
+    return gathered
+
+
+def _beam(events: Events) -> Array:
+    """Shape (events, 7): each primary's energy, start and direction, in units of a difference that does not matter."""
+    energy = np.log(total_energy(events.primaries)) / ENERGY_TOLERANCE
+    start = events.primaries["vertex"] / POSITION_TOLERANCE_MM
+    return np.column_stack([energy, start, directions(events) / DIRECTION_TOLERANCE])
+
+
+def _classified(reference: _Gathered, candidate: _Gathered, view: int) -> Discrimination | None:
+    beam = np.concatenate([*reference.beam, *candidate.beam])
+    is_candidate = np.arange(len(beam)) >= sum(map(len, reference.beam))
+    chunks = [*reference.features[view], *candidate.features[view]]
+    groups = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    return discriminate(groups, is_candidate, beam[:, np.ptp(beam, axis=0) > 1])
 
 
 def _views(merged: Sequence[Readout]) -> dict[str, list[Readout]]:
@@ -220,17 +252,21 @@ def compare_samples(
     trial = [showers for _, showers in islice(_read(reference, readouts), 3)]
     if not trial:
         raise UserError("The reference sample has no events.")
-    edges = [showers.edges() for showers in max(trial, key=lambda chunk: chunk[0].events)]
-    first, first_events = _binned(reference, readouts, edges)
-    second, second_events = _binned(candidate, candidate_readouts, edges)
-    require_independent(first_events, second_events)
+    largest = max(trial, key=lambda chunk: chunk[0].events)
+    binnings = [_Binning.of(showers, view) for showers, view in zip(largest, readouts, strict=True)]
+    del trial, largest
+
+    first = _gather(reference, readouts, binnings)
+    second = _gather(candidate, candidate_readouts, binnings)
+    require_independent(np.concatenate(first.identities), np.concatenate(second.identities))
     results = []
     for index, (name, view) in enumerate(views.items()):
-        expected, found = _figures(first[:, index]), _figures(second[:, index])
+        trusted, tested = (np.concatenate(sample.histograms[index]) for sample in (first, second))
+        expected, found = _figures(trusted), _figures(tested)
         profiles = {
-            title: _profile(edges[index][at], first[:, index, at], second[:, index, at])
+            title: _profile(binnings[index].edges[at], trusted[:, at], tested[:, at])
             for at, title in enumerate(PROFILES)
         }
         shifts = {key: found[key].relative_to(value) for key, value in expected.items()}
-        results.append(View(name, str(view[0].rule), expected, shifts, profiles))
-    return Comparison(labels, (len(first), len(second)), results)
+        results.append(View(name, str(view[0].rule), expected, shifts, profiles, _classified(first, second, index)))
+    return Comparison(labels, (first.events, second.events), results)
