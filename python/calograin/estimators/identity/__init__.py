@@ -1,0 +1,1 @@
+"""Estimators of which beam an event is from."""
