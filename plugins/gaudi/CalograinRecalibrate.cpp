@@ -1,5 +1,6 @@
 #include "gaudi/Copies.h"
 #include "gaudi/HitsAlgorithm.h"
+#include "gaudi/Recording.h"
 
 #include <calograin/Calibrator.h>
 
@@ -13,6 +14,8 @@
 namespace {
 
 using calograin::Several;
+using calograin::shapeNamesKey;
+using calograin::Task;
 using Clusters = edm4hep::ClusterCollection;
 using Hits = edm4hep::CalorimeterHitCollection;
 using Particles = edm4hep::ReconstructedParticleCollection;
@@ -67,8 +70,8 @@ std::unordered_map<edm4hep::Cluster, int> identify(const Clusters& clusters, con
 
 } // namespace
 
-/// Copies clusters with the energy and uncertainty of the model that covers each, and writes the particles and the
-/// truth links that point at them again. The energy that a cluster had becomes its shape parameter "rawE".
+/// Copies clusters with the energy, the axis and the identity from the models that cover each, and writes the particles
+/// and the truth links that point at them again. An energy model leaves the old energy as the shape parameter "rawE".
 class CalograinRecalibrate final : public calograin::EstimatorAlgorithm<k4FWCore::MultiTransformer<Signature>> {
 public:
   CalograinRecalibrate(const std::string& name, ISvcLocator* locator)
@@ -94,14 +97,14 @@ public:
     calograin::NewClusters made;
     for (const auto& original : originals) {
       const auto pdg = particles.empty() ? std::nullopt : std::optional(codes[original]);
-      const std::optional<calograin::Estimate> estimate = (*m_calibrator)(sort(original, pdg));
-      const edm4hep::MutableCluster cluster = recalibrated(original, estimate);
+      const calograin::Findings findings = m_calibrator->find(sort(original, pdg));
+      const edm4hep::MutableCluster cluster = recalibrated(original, findings);
       clusters.push_back(cluster);
       made.copies.add(original, cluster);
-      if (estimate) {
+      if (findings.energy) {
         made.covered.insert(original);
       }
-      m_covered += estimate.has_value();
+      m_covered += findings.energy || findings.axis || findings.identity;
     }
 
     std::vector<Particles> newParticles;
@@ -122,10 +125,6 @@ public:
 private:
   static constexpr std::size_t unknown = std::numeric_limits<std::size_t>::max();
 
-  static std::string shapeNamesKey(const std::string& collection) {
-    return podio::collMetadataParamName(collection, edm4hep::labels::ShapeParameterNames);
-  }
-
   void prepare(std::vector<calograin::Source> sources, const calograin::Allowed& allowed) override {
     requireOneEach("Particles", "OutputParticles");
     requireOneEach("ClusterLinks", "OutputClusterLinks");
@@ -134,70 +133,81 @@ private:
     if (particles > 1 || (particles == 0 && !inputLocations("ParticleLinks").empty())) {
       throw std::runtime_error("Particles takes one collection, and ParticleLinks needs it.");
     }
-    std::vector<std::string> models = m_models;
-    if (!m_model.empty()) {
-      models.insert(models.begin(), m_model);
-    }
-    m_calibrator.emplace(models, declared(std::move(sources)), allowed);
+    m_calibrator.emplace(models(), declared(std::move(sources)), allowed);
     if (particles == 0) {
       m_calibrator->checkUnidentified({});
       warning() << "With no Particles, every cluster is taken for the models' kind of particle." << endmsg;
     }
 
-    if (m_shapeNames.empty()) {
-      const std::string key = shapeNamesKey(inputLocations("Clusters").at(0));
-      m_shapeNames = k4FWCore::getParameter<std::vector<std::string>>(key, this).value_or(m_shapeNames.value());
-    }
-    // With no names at all, a later algorithm would take "rawE" for the first parameter.
-    if (!m_shapeNames.empty()) {
+    m_namedAtStart = existingShapeNames().size();
+    // With no names at all, a later algorithm would take our first name for that of the first parameter.
+    if (m_namedAtStart > 0) {
       publishShapeNames();
     }
   }
 
-  void publishShapeNames() const {
-    std::vector<std::string> names = m_shapeNames;
-    while (m_shapeCount != unknown && names.size() < m_shapeCount) {
-      names.push_back(std::format("unnamed{}", names.size()));
+  /// An earlier algorithm of the job may publish its names only when it stops, so they are read anew each time.
+  std::vector<std::string> existingShapeNames() const {
+    if (!m_shapeNames.empty()) {
+      return m_shapeNames;
     }
-    names.emplace_back("rawE");
-    k4FWCore::putParameter(shapeNamesKey(outputLocations("Output").at(0)), names, this);
+    const std::string key = shapeNamesKey(inputLocations("Clusters").at(0));
+    return k4FWCore::getParameter<std::vector<std::string>>(key, this).value_or(std::vector<std::string>());
   }
 
-  /// "rawE" must have the same place in every cluster, which the job's first cluster settles.
-  void appendRawEnergy(edm4hep::MutableCluster& cluster) const {
+  void publishShapeNames() const {
+    std::vector<std::string> names = existingShapeNames();
+    if (m_shapeCount != unknown) {
+      names.resize(std::min<std::size_t>(names.size(), m_shapeCount));
+      while (names.size() < m_shapeCount) {
+        names.push_back(std::format("unnamed{}", names.size()));
+      }
+    }
+    if (m_calibrator->has(Task::energy)) {
+      names.emplace_back("rawE");
+    }
+    if (names = m_calibrator->shapeNames(std::move(names)); !names.empty()) {
+      k4FWCore::putParameter(shapeNamesKey(outputLocations("Output").at(0)), names, this);
+    }
+  }
+
+  /// What is appended must have the same place in every cluster, which the job's first cluster settles.
+  void padShapeParameters(edm4hep::MutableCluster& cluster) const {
     std::size_t unsettled = unknown;
-    m_shapeCount.compare_exchange_strong(unsettled, std::max(m_shapeNames.size(), cluster.shapeParameters_size()));
+    m_shapeCount.compare_exchange_strong(unsettled, std::max(m_namedAtStart, cluster.shapeParameters_size()));
     if (cluster.shapeParameters_size() > m_shapeCount) {
       throw std::runtime_error(std::format("A cluster has {} shape parameters, and an earlier one had fewer. Name them "
                                            "all in ShapeParameterNames.",
                                            cluster.shapeParameters_size()));
     }
     while (cluster.shapeParameters_size() < m_shapeCount) {
-      cluster.addToShapeParameters(std::numeric_limits<float>::quiet_NaN());
+      cluster.addToShapeParameters(calograin::noValue);
     }
-    cluster.addToShapeParameters(cluster.getEnergy());
   }
 
-  edm4hep::MutableCluster recalibrated(const edm4hep::Cluster& original,
-                                       const std::optional<calograin::Estimate>& estimate) const {
-    constexpr int bothBits = calograin::outOfRangeBit | calograin::notCoveredBit;
+  edm4hep::MutableCluster recalibrated(const edm4hep::Cluster& original, const calograin::Findings& findings) const {
     auto cluster = original.clone();
-    appendRawEnergy(cluster);
-    int flags = bothBits;
-    if (estimate) {
-      cluster.setEnergy(estimate->energy);
-      cluster.setEnergyError(estimate->uncertainty);
-      flags = estimate->outOfRange ? calograin::outOfRangeBit : 0;
+    if (m_calibrator->has(Task::energy) || m_calibrator->has(Task::identity)) {
+      padShapeParameters(cluster);
     }
-    cluster.setType((original.getType() & ~bothBits) | flags);
+    if (m_calibrator->has(Task::energy)) {
+      cluster.addToShapeParameters(original.getEnergy());
+      calograin::recordEnergy(cluster, findings.energy);
+    }
+    if (m_calibrator->has(Task::axis)) {
+      calograin::recordAxis(cluster, findings.axis);
+    }
+    if (m_calibrator->has(Task::identity)) {
+      calograin::recordIdentity(cluster, findings.identity, m_calibrator->classes().size());
+    }
     return cluster;
   }
 
-  Gaudi::Property<std::vector<std::string>> m_models{this, "Models", {}, "A model for each particle type and region"};
   Gaudi::Property<std::vector<std::string>> m_shapeNames{
       this, "ShapeParameterNames", {}, "Those of Clusters, in place of the metadata's"};
 
   std::optional<calograin::Calibrator> m_calibrator;
+  std::size_t m_namedAtStart = 0;
   mutable std::atomic<std::size_t> m_shapeCount = unknown;
   mutable Gaudi::Accumulators::BinomialCounter<> m_covered{this, "Clusters that a model covers"};
 };

@@ -1,4 +1,5 @@
 #include "gaudi/HitsAlgorithm.h"
+#include "gaudi/Recording.h"
 
 #include <calograin/Estimator.h>
 
@@ -20,14 +21,18 @@ public:
   edm4hep::ClusterCollection operator()(const Several<podio::CollectionBase>& collections,
                                         const Several<edm4hep::MCParticleCollection>& truth) const override {
     m_estimator->check(calograin::toPrimaries(truth));
-    const auto [estimate, centre] = m_estimator->measure(calograin::toHits(collections));
+    const calograin::Findings findings = m_estimator->find(calograin::toHits(collections));
 
     edm4hep::ClusterCollection clusters;
     auto cluster = clusters.create();
-    cluster.setEnergy(estimate.energy);
-    cluster.setEnergyError(estimate.uncertainty);
-    cluster.setType(estimate.outOfRange ? calograin::outOfRangeBit : 0);
-    cluster.setPosition({centre[0], centre[1], centre[2]});
+    calograin::recordEnergy(cluster, findings.energy);
+    cluster.setPosition(findings.position->data());
+    if (findings.axis) {
+      calograin::recordAxis(cluster, findings.axis);
+    }
+    if (findings.identity) {
+      calograin::recordIdentity(cluster, findings.identity, m_estimator->classes().size());
+    }
     for (const podio::CollectionBase* collection : collections) {
       if (const auto* digitised = dynamic_cast<const edm4hep::CalorimeterHitCollection*>(collection)) {
         for (const auto& hit : *digitised) {
@@ -40,7 +45,10 @@ public:
 
 private:
   void prepare(std::vector<calograin::Source> sources, const calograin::Allowed& allowed) override {
-    m_estimator.emplace(m_model.value(), declared(std::move(sources)), 1, allowed);
+    m_estimator = calograin::Estimator::together(models(), declared(std::move(sources)), 1, allowed);
+    if (const std::vector<std::string> names = m_estimator->shapeNames(); !names.empty()) {
+      k4FWCore::putParameter(calograin::shapeNamesKey(outputLocations("Output").at(0)), names, this);
+    }
   }
 
   std::optional<calograin::Estimator> m_estimator;

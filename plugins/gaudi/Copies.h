@@ -25,7 +25,7 @@ private:
 
 struct NewClusters {
   Copies<edm4hep::Cluster> copies;
-  /// The originals that a model has covered.
+  /// The originals that an energy model has covered.
   std::unordered_set<edm4hep::Cluster> covered;
 };
 

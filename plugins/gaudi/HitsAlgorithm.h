@@ -132,9 +132,19 @@ protected:
     return sources;
   }
 
-  Gaudi::Property<std::string> m_model{this, "Model", "", "A calograin ONNX file, or a shipped model's name"};
+  /// Model, and then Models.
+  std::vector<std::string> models() const {
+    std::vector<std::string> names = m_models;
+    if (!m_model.empty()) {
+      names.insert(names.begin(), m_model);
+    }
+    return names;
+  }
 
 private:
+  Gaudi::Property<std::string> m_model{this, "Model", "", "A calograin ONNX file, or a shipped model's name"};
+  Gaudi::Property<std::vector<std::string>> m_models{
+      this, "Models", {}, "A model for each task, and for existing clusters also for each particle type and region"};
   Gaudi::Property<bool> m_merged{this, "Merged", false, "The hits already have the model's cells and digitisation"};
 };
 

@@ -1,4 +1,4 @@
-add_library(CalograinInference SHARED Calibrator.cpp Design.cpp Estimator.cpp Graph.cpp Model.cpp)
+add_library(CalograinInference SHARED Calibrator.cpp Design.cpp Estimator.cpp Findings.cpp Graph.cpp Model.cpp)
 target_include_directories(CalograinInference PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                                      $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/plugins/matching/include>
                                                      $<INSTALL_INTERFACE:include>)

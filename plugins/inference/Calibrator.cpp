@@ -2,8 +2,6 @@
 
 #include "inference/Model.h"
 
-#include <deque>
-
 namespace calograin {
 namespace {
 
@@ -33,38 +31,55 @@ namespace {
 
 } // namespace
 
-struct Calibrator::Implementation {
-  std::deque<Model> models;
-  std::vector<Coverage> coverages;
-  Allowed allowed;
+struct Calibrator::Implementation : Models {
+  using Models::Models;
+
+  /// Adds the answer of the task's model for the cluster, if one covers it.
+  void find(Task task, const Cluster& cluster, const ClusterSummary& summary, Findings& findings) const {
+    const std::optional<std::size_t> chosen = choose(coverages, task, summary, allowed);
+    if (!chosen) {
+      return;
+    }
+    Findings extended = findings;
+    const float energy = each[*chosen].find(cluster.hits, extended).estimate.energy;
+    if (const auto [lowest, highest] = coverages[*chosen].limits().usableGev; energy >= lowest && energy <= highest) {
+      findings = std::move(extended);
+    }
+  }
 };
 
 Calibrator::Calibrator(const std::vector<std::string>& models, const std::vector<Source>& sources,
                        const Allowed& allowed)
-    : m_implementation(std::make_unique<Implementation>()) {
-  if (models.empty()) {
-    throw std::runtime_error("Give at least one model.");
-  }
-  Implementation& self = *m_implementation;
-  self.allowed = allowed;
-  for (const std::string& name : models) {
-    self.coverages.push_back(self.models.emplace_back(ModelName::parse(name), sources, 1, allowed).coverage());
-  }
-}
+    : m_implementation(std::make_unique<Implementation>(models, sources, 1, allowed)) {}
 
 Calibrator::~Calibrator() = default;
 Calibrator::Calibrator(Calibrator&&) noexcept = default;
 Calibrator& Calibrator::operator=(Calibrator&&) noexcept = default;
 
 std::optional<Estimate> Calibrator::operator()(const Cluster& cluster) const {
-  const Implementation& self = *m_implementation;
-  const std::optional<std::size_t> chosen = choose(self.coverages, summarise(cluster), self.allowed);
-  if (!chosen) {
-    return std::nullopt;
+  Findings findings;
+  m_implementation->find(Task::energy, cluster, summarise(cluster), findings);
+  return findings.energy;
+}
+
+Findings Calibrator::find(const Cluster& cluster) const {
+  const ClusterSummary summary = summarise(cluster);
+  Findings findings;
+  for (const Task task : allTasks) {
+    m_implementation->find(task, cluster, summary, findings);
   }
-  const Estimate estimate = self.models[*chosen].estimate(cluster.hits);
-  const auto [lowest, highest] = self.coverages[*chosen].usableEnergies();
-  return estimate.energy >= lowest && estimate.energy <= highest ? std::optional(estimate) : std::nullopt;
+  if (findings.axis) {
+    findings.position = findings.axis->point;
+  }
+  return findings;
+}
+
+bool Calibrator::has(Task task) const { return m_implementation->tasks.has(task); }
+
+const std::vector<std::string>& Calibrator::classes() const { return m_implementation->tasks.classes(); }
+
+std::vector<std::string> Calibrator::shapeNames(std::vector<std::string> existing) const {
+  return m_implementation->tasks.withProbabilities(std::move(existing));
 }
 
 void Calibrator::checkUnidentified(std::span<const Primary> primaries) const {

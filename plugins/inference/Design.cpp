@@ -42,7 +42,7 @@ Design::Design(const std::string& path, const std::vector<Source>& sources, cons
     throw std::runtime_error(path + " is a model. Write its design's file with calograin merge --model --design-file.");
   }
   self.graph.connect(sources, allowed);
-  self.graph.requireAllSources();
+  requireAllSources(self.graph.places().size(), sources.size());
   self.sources = sources;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     for (const char* name : outputsOfCollection) {

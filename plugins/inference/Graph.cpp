@@ -14,7 +14,7 @@
 namespace calograin {
 namespace {
 
-  constexpr int newestFormat = 1;
+  constexpr int newestFormat = 2;
 
   /// onnxruntime reports to its maker, and stores a device ID, unless this is set before it starts. Setting it when
   /// the library is loaded comes before a framework's threads, which might read the environment meanwhile.
@@ -136,10 +136,10 @@ void Graph::connect(const std::vector<Source>& sources, const Allowed& allowed) 
   m_inputNames.emplace_back("merged");
 }
 
-void Graph::requireAllSources() const {
-  if (m_places.size() != m_sourceCount) {
-    throw std::runtime_error(std::format("Only {} of these {} collections can be used. Leave out the others.",
-                                         m_places.size(), m_sourceCount));
+void requireAllSources(std::size_t used, std::size_t given) {
+  if (used != given) {
+    throw std::runtime_error(
+        std::format("Only {} of these {} collections can be used. Leave out the others.", used, given));
   }
 }
 

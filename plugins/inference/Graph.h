@@ -19,9 +19,6 @@ public:
   /// Matches each of the card's collections with one of the sources. Throws std::runtime_error to refuse them.
   void connect(const std::vector<Source>& sources, const Allowed& allowed);
 
-  /// Throws if a source is left over, whose hits would be ignored.
-  void requireAllSources() const;
-
   /// For each of the card's collections, its place among the sources.
   const std::vector<std::size_t>& places() const { return m_places; }
 
@@ -42,6 +39,9 @@ private:
   std::vector<Input> m_inputs;
   std::vector<std::string> m_inputNames;
 };
+
+/// Throws if a source is left over, whose hits would be ignored.
+void requireAllSources(std::size_t used, std::size_t given);
 
 template <class T>
 std::span<const T> valuesOf(const Ort::Value& tensor) {

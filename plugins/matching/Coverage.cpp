@@ -61,9 +61,10 @@ ModelName ModelName::parse(const std::string& text) {
   return {match[1], json::parse("[" + match.str(2) + "]")};
 }
 
-Coverage::Coverage(const json& card, std::vector<int> stated, std::vector<std::size_t> collections)
-    : m_pdg(stated.empty() ? card.at("pdg").get<std::vector<int>>() : stated), m_stated(!stated.empty()),
-      m_collections(std::move(collections)), m_energies(card.at("energy_range_gev")) {
+Coverage::Coverage(const json& card, const ModelName& name, std::vector<std::size_t> collections)
+    : m_purpose(Purpose::of(card, name.file)),
+      m_pdg(name.pdg.empty() ? card.at("pdg").get<std::vector<int>>() : name.pdg), m_stated(!name.pdg.empty()),
+      m_collections(std::move(collections)) {
   const json beam = card.value("beam", json());
   if (beam.contains("direction")) {
     m_direction = beam["direction"].get<Box>();
@@ -73,10 +74,18 @@ Coverage::Coverage(const json& card, std::vector<int> stated, std::vector<std::s
     m_impact = beam["impact_mm"].get<Box>();
     m_vertex = beam.at("vertex_mm");
   }
+
+  m_limits.trainedGev = card.value("sum_range_gev", card.at("energy_range_gev"));
+  m_limits.usableGev = {m_limits.trainedGev[0] / energyMargin, m_limits.trainedGev[1] * energyMargin};
+  m_limits.direction = m_direction.value_or(Box{{{-1, -1, -1}, {1, 1, 1}}});
+  for (int k = 0; k < 3; ++k) {
+    m_limits.direction[0][k] -= angleMargin;
+    m_limits.direction[1][k] += angleMargin;
+  }
 }
 
-std::array<double, 2> Coverage::usableEnergies() const {
-  return {m_energies[0] / energyMargin, m_energies[1] * energyMargin};
+std::string Coverage::subject() const {
+  return m_purpose.task == Task::energy ? "The model" : std::format("The {} model", nameOf(m_purpose.task));
 }
 
 bool Coverage::serves(int pdg) const { return std::ranges::find(m_pdg, pdg) != m_pdg.end(); }
@@ -91,17 +100,17 @@ bool Coverage::servesKindOf(int pdg) const {
 std::vector<Mismatch> Coverage::checkEvent(std::span<const Primary> primaries) const {
   std::vector<Mismatch> found;
   if (primaries.size() > 1) {
-    found.push_back({check::particle, std::format("The model takes the shower of one particle, and an event has {} "
+    found.push_back({check::particle, std::format("{} takes the shower of one particle, and an event has {} "
                                                   "primaries. Cluster the hits first.",
-                                                  primaries.size())});
+                                                  subject(), primaries.size())});
   }
   if (primaries.size() != 1) {
     return found;
   }
   if (!serves(primaries[0].pdg)) {
-    found.push_back({check::particle, std::format("The model is for the PDG codes {}, and an event's primary has {}. "
+    found.push_back({check::particle, std::format("{} is for the PDG codes {}, and an event's primary has {}. "
                                                   "Use a model trained on that particle.",
-                                                  json(m_pdg).dump(), primaries[0].pdg)});
+                                                  subject(), json(m_pdg).dump(), primaries[0].pdg)});
   }
   if (const std::optional<Mismatch> beam = checkBeam(primaries[0])) {
     found.push_back(*beam);
@@ -120,10 +129,11 @@ std::optional<Mismatch> Coverage::checkBeam(const Primary& primary) const {
   for (int k = 0; k < 3; ++k) {
     impact[k] = primary.vertex[k] - along * direction[k];
   }
-  const auto outside = [](const char* what, const Box& trained, const Point& given) {
-    return Mismatch{check::beam, std::format("The model was trained on {} from {} to {}, and a primary has {}. Use a "
-                                             "model whose beam covers it.",
-                                             what, inWords(trained[0]), inWords(trained[1]), inWords(given))};
+  const auto outside = [this](const char* what, const Box& trained, const Point& given) {
+    return Mismatch{check::beam,
+                    std::format("{} was trained on {} from {} to {}, and a primary has {}. Use a "
+                                "model whose beam covers it.",
+                                subject(), what, inWords(trained[0]), inWords(trained[1]), inWords(given))};
   };
   if (m_direction && !(inside(direction, *m_direction, angleMargin) && coversPolarAngle(direction[2], angleMargin))) {
     return outside("directions", *m_direction, direction);
@@ -169,11 +179,11 @@ bool Coverage::facesCluster(const ClusterSummary& cluster) const {
   return coversPolarAngle(path[2] / length(path), margin);
 }
 
-std::optional<std::size_t> choose(std::span<const Coverage> models, const ClusterSummary& cluster,
+std::optional<std::size_t> choose(std::span<const Coverage> models, Task task, const ClusterSummary& cluster,
                                   const Allowed& allowed) {
   const auto first = [&](const auto& suitsParticle) -> std::optional<std::size_t> {
     const auto found = std::ranges::find_if(models, [&](const Coverage& model) {
-      return suitsParticle(model) && model.holdsHitsOf(cluster) &&
+      return model.m_purpose.task == task && suitsParticle(model) && model.holdsHitsOf(cluster) &&
              (allows(allowed, check::beam) || model.facesCluster(cluster));
     });
     return found == models.end() ? std::nullopt : std::optional(found - models.begin());
@@ -195,7 +205,12 @@ std::optional<std::size_t> choose(std::span<const Coverage> models, const Cluste
 std::optional<Mismatch> checkKinds(std::span<const Coverage> models, std::span<const Primary> primaries) {
   const std::string remedy = "Name the reconstructed particles, which say what each cluster is.";
   for (const Coverage& model : models) {
-    if (!std::ranges::all_of(models.front().m_pdg, [&](int pdg) { return model.servesKindOf(pdg); })) {
+    const auto isServed = [&](int pdg) { return model.servesKindOf(pdg); };
+    const auto taskOf = [](const Coverage& each) { return each.m_purpose.task; };
+    const Coverage& firstOfTask = *std::ranges::find(models, taskOf(model), taskOf);
+    // An identity model has several kinds by design, so the models of different tasks need only have one in common.
+    const auto sharesAKind = [&](const Coverage& other) { return std::ranges::any_of(other.m_pdg, isServed); };
+    if (!std::ranges::all_of(firstOfTask.m_pdg, isServed) || !std::ranges::all_of(models, sharesAKind)) {
       return Mismatch{check::particle, "The models are for different kinds of particle. " + remedy};
     }
   }
@@ -208,6 +223,12 @@ std::optional<Mismatch> checkKinds(std::span<const Coverage> models, std::span<c
     }
   }
   return std::nullopt;
+}
+
+Tasks tasksOf(std::span<const Coverage> models) {
+  std::vector<Purpose> purposes;
+  std::ranges::transform(models, std::back_inserter(purposes), &Coverage::purpose);
+  return Tasks(std::move(purposes));
 }
 
 } // namespace calograin

@@ -163,8 +163,8 @@ void Input::matchPhysics(const json& card, const json& provenance) {
   };
   const std::string trained = textAt(physics, "physics_list"), given = textAt(provenance, "physics_list");
   if (!trained.empty() && !given.empty() && trained != given) {
-    // The hadronic part of a list hardly touches the shower of an electron or a photon.
-    const auto isElectromagnetic = [](const json& pdg) { return pdg == 22 || pdg == 11 || pdg == -11; };
+    // The hadronic part of a list hardly touches the shower of an electron or a photon, or a pi0's two.
+    const auto isElectromagnetic = [](const json& pdg) { return pdg == 22 || pdg == 111 || pdg == 11 || pdg == -11; };
     if (!std::ranges::all_of(card.at("pdg"), isElectromagnetic) ||
         electromagneticOption(trained) != electromagneticOption(given)) {
       differ("physics list", trained, given);

@@ -21,11 +21,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Source, name, encoding, provenance, geometry,
 
 namespace {
 
-  /// "models" has each one's card, stated particles and collections.
+  /// "models" has each one's file, card, stated particles and collections.
   std::vector<Coverage> coverages(const json& details) {
     std::vector<Coverage> models;
     for (const json& model : details.at("models")) {
-      models.emplace_back(readCard(model.at("card")), model.at("pdg"), model.at("collections"));
+      models.emplace_back(readCard(model.at("card")), ModelName{model.at("file"), model.at("pdg")},
+                          model.at("collections"));
     }
     return models;
   }
@@ -84,12 +85,31 @@ namespace {
     return inputs;
   }
 
+  /// "whole_events" says that nothing chooses between the models, and "shape_names" are those that the clusters have.
+  json askTasks(const json& details) {
+    const std::vector<Coverage> models = coverages(details);
+    const Tasks tasks = tasksOf(models);
+    if (details.at("whole_events")) {
+      tasks.requireOneModelEach();
+    }
+    json limits = json::array();
+    for (const Coverage& model : models) {
+      const auto& [trained, usable, direction] = model.limits();
+      limits.push_back({{"trained_gev", trained}, {"usable_gev", usable}, {"direction", direction}});
+    }
+    return {{"limits", limits},
+            {"gives_energy", tasks.givesEnergy()},
+            {"shape_names", tasks.withProbabilities(details.at("shape_names"))}};
+  }
+
   json askEvents(const json& details) {
-    const Coverage model = coverages(details).at(0);
+    const std::vector<Coverage> models = coverages(details);
     std::vector<Mismatch> found;
     for (const auto& event : primaries(details)) {
-      for (const Mismatch& mismatch : model.checkEvent(event)) {
-        note(mismatch, found);
+      for (const Coverage& model : models) {
+        for (const Mismatch& mismatch : model.checkEvent(event)) {
+          note(mismatch, found);
+        }
       }
     }
     return found;
@@ -106,20 +126,22 @@ namespace {
     return found;
   }
 
-  /// "clusters" has the members of each ClusterSummary as a list. A cluster that no model covers gets -1.
+  /// "clusters" has the members of each ClusterSummary as a list. The answer lists, for each model, those that get it.
   json askClusters(const json& details) {
     const std::vector<Coverage> models = coverages(details);
     const Allowed allowed = details.at("allowed");
-    json answer = {{"chosen", json::array()}, {"usable_gev", json::array()}};
-    for (const json& cluster : details.at("clusters")) {
+    std::vector<std::vector<std::size_t>> given(models.size());
+    for (std::size_t number = 0; const json& cluster : details.at("clusters")) {
       const auto pdg = cluster.at(0).is_null() ? std::nullopt : std::optional(cluster[0].get<int>());
-      const auto chosen = choose(models, {pdg, cluster.at(1), cluster.at(2), cluster.at(3)}, allowed);
-      answer["chosen"].push_back(chosen ? static_cast<int>(*chosen) : -1);
+      const ClusterSummary summary{pdg, cluster.at(1), cluster.at(2), cluster.at(3)};
+      for (const Task task : allTasks) {
+        if (const auto chosen = choose(models, task, summary, allowed)) {
+          given[*chosen].push_back(number);
+        }
+      }
+      ++number;
     }
-    for (const Coverage& model : models) {
-      answer["usable_gev"].push_back(model.usableEnergies());
-    }
-    return answer;
+    return given;
   }
 
 } // namespace
@@ -128,7 +150,7 @@ namespace {
 int main(int count, char** arguments) {
   using namespace calograin;
   const std::map<std::string, json (*)(const json&)> questions = {
-      {"names", askNames},   {"collections", askCollections},   {"inputs", askInputs},
+      {"names", askNames},   {"collections", askCollections},   {"inputs", askInputs},    {"tasks", askTasks},
       {"events", askEvents}, {"unidentified", askUnidentified}, {"clusters", askClusters}};
   if (count != 2 || !questions.contains(arguments[1])) {
     std::cerr << "This program is for calograin's own use. Run calograin infer.\n";

@@ -1,7 +1,8 @@
 // Reads {"model", "sources", "allow", "events", "primaries"} as JSON, runs the events on several threads that share one
 // estimator, and prints [energy, uncertainty, out of range, x, y, z] for each. With "design" in place of "model" it
 // prints the merged hits, and with "models" it takes the events for clusters of the particles in "pdg". With "print"
-// it only prints that variable of its environment.
+// it only prints that variable of its environment. With "find" it prints all findings of the "models", for
+// whole events or, if there is a "pdg", for clusters.
 
 #include <calograin/Calibrator.h>
 #include <calograin/Design.h>
@@ -24,6 +25,55 @@ json estimate(const calograin::Estimator& estimator, const Event& event) {
   return {energy, uncertainty, outOfRange, x, y, z};
 }
 
+/// Under the names of a cluster's members.
+json describe(const calograin::Findings& findings) {
+  json members = {{"flagged", json::object()}};
+  if (const auto& estimate = findings.energy) {
+    members.update({{"energy", estimate->energy}, {"energyError", estimate->uncertainty}});
+    members["flagged"]["energy"] = estimate->outOfRange;
+  }
+  if (findings.position) {
+    members["position"] = *findings.position;
+  }
+  if (const auto& axis = findings.axis) {
+    members.update({{"iTheta", axis->theta()}, {"iPhi", axis->phi()}});
+    members.update({{"positionError", axis->positionCovariance()}, {"directionError", axis->directionCovariance()}});
+    members["flagged"]["axis"] = axis->outOfRange;
+  }
+  if (const auto& identity = findings.identity) {
+    members["probabilities"] = identity->probabilities;
+    members["flagged"]["identity"] = identity->outOfRange;
+  }
+  return members;
+}
+
+void check(const calograin::Estimator& estimator, const json& events) {
+  for (const json& event : events) {
+    std::vector<calograin::Primary> primaries;
+    for (const json& primary : event) {
+      primaries.push_back({primary[0], primary[1], primary[2]});
+    }
+    estimator.check(primaries);
+  }
+}
+
+json find(const json& request, const std::vector<calograin::Source>& sources, const std::vector<Event>& events) {
+  json found = json::array();
+  if (request.contains("pdg")) {
+    const calograin::Calibrator calibrator(request["models"], sources, request["allow"]);
+    for (const Event& event : events) {
+      found.push_back(describe(calibrator.find({request["pdg"][found.size()].get<int>(), event, {}})));
+    }
+    return {{"classes", calibrator.classes()}, {"found", found}};
+  }
+  const auto estimator = calograin::Estimator::together(request["models"], sources, 1, request["allow"]);
+  check(estimator, request["primaries"]);
+  for (const Event& event : events) {
+    found.push_back(describe(estimator.find(event)));
+  }
+  return {{"classes", estimator.classes()}, {"found", found}};
+}
+
 json merge(const calograin::Design& design, const Event& event) {
   const calograin::MergedHits merged = design(event).at(0);
   json rows = json::array();
@@ -36,6 +86,9 @@ json merge(const calograin::Design& design, const Event& event) {
 json answer(const json& request, const std::vector<calograin::Source>& sources, const std::vector<Event>& events) {
   const calograin::Allowed allowed = request["allow"];
   json results = json::array();
+  if (request.contains("find")) {
+    return find(request, sources, events);
+  }
   if (request.contains("design")) {
     const calograin::Design design(request["design"], sources, allowed);
     for (const Event& event : events) {
@@ -52,13 +105,7 @@ json answer(const json& request, const std::vector<calograin::Source>& sources, 
     return results;
   }
   const calograin::Estimator estimator(request["model"], sources, 1, allowed);
-  for (const json& event : request["primaries"]) {
-    std::vector<calograin::Primary> primaries;
-    for (const json& primary : event) {
-      primaries.push_back({primary[0], primary[1], primary[2]});
-    }
-    estimator.check(primaries);
-  }
+  check(estimator, request["primaries"]);
   std::vector<std::future<json>> futures;
   for (const Event& event : events) {
     futures.push_back(std::async(std::launch::async, [&] { return estimate(estimator, event); }));

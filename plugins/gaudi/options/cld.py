@@ -17,7 +17,7 @@ PARTICLE_LINKS = ["RecoMCTruthLink", "MCTruthRecoLink"]
 # CLD's digitiser is a wrapped Marlin processor, which publishes its encodings only when the job ends.
 CLD_ENCODING = "system:0:5,side:5:2,module:7:8,stave:15:4,layer:19:9,submodule:28:4,x:32:-16,y:48:-16"
 
-parser.add_argument("--model", nargs="+", required=True, help="One for each particle type and region")
+parser.add_argument("--model", nargs="+", required=True, help="One for each task, particle type and region")
 parser.add_argument("--clusters", default="PandoraClusters")
 parser.add_argument("--hits", nargs="+", help="Every collection that a model takes")
 parser.add_argument("--particles", nargs="*", help="Those made of the clusters")

@@ -7,13 +7,13 @@ from CalograinJob import collections_in, parse, schedule
 from Configurables import CalograinSingleCluster
 from k4FWCore.parseArgs import parser
 
-parser.add_argument("--model", required=True, help="A file, or a shipped model's name")
+parser.add_argument("--model", nargs="+", required=True, help="Files or shipped models' names, one for each task")
 parser.add_argument("--hits", nargs="+", default=["EcalHits"], help="HcalHits for the PbWO4, with Merged if merged")
 options = parse(output="clusters.edm4hep.root")
 
 clusters = CalograinSingleCluster(
     "Calograin",
-    Model=options.model,
+    Models=options.model,
     Hits=options.hits,
     Primaries=list(collections_in(options.input[0]) & {"MCParticles"}),
     Allow=options.allow,

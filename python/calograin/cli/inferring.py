@@ -15,6 +15,12 @@ Allow = Annotated[
         "particle or beam. Repeatable.",
     ),
 ]
+WORDS = {
+    "energy": ("model", "They keep their energy"),
+    "axis": ("axis model", "They keep their position and direction"),
+    "identity": ("identity model", "They get NaN for each probability"),
+}
+"""What to call a task's model, and what becomes of the clusters that none covers."""
 
 
 def infer(
@@ -24,7 +30,7 @@ def infer(
     file: opt.File,
     output: opt.Output,
     further: Annotated[
-        list[str] | None, Option("--model", help="Another model, for other particles or regions. Repeatable.")
+        list[str] | None, Option("--model", help="Another model, for another task, particle or region. Repeatable.")
     ] = None,
     clusters: Annotated[
         str | None, Option(help="Recalibrate these clusters. [default: those that the model was trained on, if any]")
@@ -33,6 +39,9 @@ def infer(
         str | None, Option(help="The particles made of the clusters. [default: PandoraPFOs, or the only ones]")
     ] = None,
     keep: Annotated[bool, Option(help="With clusters, copy the file and add to it, or write them alone.")] = True,
+    prefix: Annotated[
+        str, Option(help="Starts the names of the new collections. A second pass over an output needs another.")
+    ] = "Calograin",
     collection: Annotated[list[str] | None, Option(help="Repeatable. [default: those with the model's names]")] = None,
     encoding: opt.EncodingText = None,
     merged: Annotated[
@@ -41,8 +50,9 @@ def infer(
     allow: Allow = None,
     force: opt.Force = False,
 ) -> None:
-    """Estimate the energy of each event, or of each cluster, and write it as a cluster."""
+    """Find the energy, axis and identity of each event or cluster, and write them as clusters."""
     from calograin.deploy.infer import infer_file
+    from calograin.deploy.model import FLAGS
 
     outcome = infer_file(
         [model, *(further or ())],
@@ -56,11 +66,16 @@ def infer(
         keep=keep,
         merged=merged,
         allow=allow or (),
+        prefix=prefix,
     )
     for check, cause in outcome.waived.items():
         print(f"Warning: allowed '{check}'. {cause}", file=sys.stderr)
     print(f"Wrote {outcome.clusters} clusters to {output}")
-    if outside := outcome.flagged - outcome.not_covered:
-        print(f"{outside} are outside the model's training range, and have bit 30 of their type set")
-    if outcome.not_covered:
-        print(f"{outcome.not_covered} are covered by no model. They keep their energy, and have bits 29 and 30 set")
+    for task, flagged in outcome.flagged_by_task.items():
+        subject, fate = WORDS[task]
+        range_bit, cover_bit = (flag.bit_length() - 1 for flag in FLAGS[task])
+        not_covered = outcome.not_covered_by_task[task]
+        if outside := flagged - not_covered:
+            print(f"{outside} are outside the {subject}'s training range, and have bit {range_bit} of their type set")
+        if not_covered:
+            print(f"{not_covered} are covered by no {subject}. {fate}, and have bits {cover_bit} and {range_bit} set")

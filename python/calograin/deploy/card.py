@@ -22,7 +22,8 @@ FORMAT = 1
 """Of energy models and design files."""
 TASK_FORMAT = 2
 """Of the models of other tasks, which a reader of format 1 would take for energy models."""
-ENERGY = "energy"
+ENERGY, AXIS, IDENTITY = "energy", "axis", "identity"
+"""The kinds of task whose answers a cluster can hold."""
 # What onnxruntime 1.21, in the oldest Key4hep stack that we support, can load.
 OPSET = 17
 IR_VERSION = 8
@@ -58,7 +59,10 @@ class _Card(BaseModel):
     collections: list[_Input]
     energy_range_gev: tuple[float, float]
     provenance: dict[str, Any]
-    task: _Task | None = None
+
+
+class _TaskCard(_Card):
+    task: _Task
 
 
 def describe_input(readout: Readout, roles: Roles) -> dict[str, Any]:
@@ -181,7 +185,7 @@ def read_card(text: str, path: Path) -> dict[str, Any]:
             raise UserError(f"{path} has format {stored}, and this calograin reads up to {TASK_FORMAT}. Upgrade.")
         if card.get("kind") == "design":
             raise UserError(f"{path} holds a design and no estimator. Take a model from a run folder's models/.")
-        _Card.model_validate(card)
+        (_TaskCard if stored == TASK_FORMAT else _Card).model_validate(card)
     except (json.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
         raise UserError(f"The metadata of {path} is damaged. Take the model from its run folder again.") from error
     return card

@@ -1,40 +1,15 @@
-"""Estimating the energies of clusters, each with the model that covers it."""
+"""Giving each cluster the model of each task that covers it."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from calograin.deploy.matching import Match
-from calograin.deploy.model import Model
+from calograin.deploy.findings import Finding, Models
 from calograin.deploy.rules import Checks, ask, primaries_of
 from calograin.edm.events import MC_PARTICLE, Events, Offsets, offsets_from, owners
 from calograin.edm.reconstructed import Objects
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A model, ready for a file."""
-
-    model: Model
-    pdg: Sequence[int]
-    """The particles that the user has stated for it, if any."""
-    match: Match
-
-    def to_json(self) -> dict[str, Any]:
-        return {"card": json.dumps(self.model.card), "pdg": self.pdg, "collections": self.match.places}
-
-
-class Estimates(NamedTuple):
-    """One of each for every cluster."""
-
-    covered: NDArray[np.bool_]
-    energy: NDArray[np.float32]
-    uncertainty: NDArray[np.float32]
-    out_of_range: NDArray[np.bool_]
 
 
 class Members(NamedTuple):
@@ -45,36 +20,29 @@ class Members(NamedTuple):
 
 
 class ClusterEstimator:
-    def __init__(self, candidates: Sequence[Candidate], offered: Sequence[str], ids: dict[str, int], checks: Checks):
+    def __init__(self, models: Models, offered: Sequence[str], ids: dict[str, int], checks: Checks):
         """`offered` are the collections among which the models have theirs, and `ids` those of all hit collections."""
-        self._candidates, self._offered, self._ids, self._checks = candidates, offered, ids, checks
-        self._models = [candidate.to_json() for candidate in candidates]
+        self._models, self._offered, self._ids, self._checks = models, offered, ids, checks
 
-    def __call__(self, events: Events, clusters: Objects, pdg: NDArray[np.int32] | None) -> Estimates:
+    def __call__(self, events: Events, clusters: Objects, pdg: NDArray[np.int32] | None) -> list[Finding]:
         """`pdg` is that of each cluster's particle, or zero where it has none. It is None if no particles are known."""
+        models = self._models
         if pdg is None:
-            self._checks.judge(ask("unidentified", models=self._models, events=primaries_of(events)))
+            self._checks.judge(ask("unidentified", models=models.details, events=primaries_of(events)))
         members = {
             name: Members(*clusters.follow("hits", self._ids[name], hits.offsets)) for name, hits in events.hits.items()
         }
         summaries = self._summarise(events, clusters, members, pdg)
-        answer = ask("clusters", models=self._models, clusters=summaries, allowed=list(self._checks.allowed))
+        given = ask("clusters", models=models.details, clusters=summaries, allowed=list(self._checks.allowed))
 
-        count = len(clusters.structs)
-        found = Estimates(*(np.zeros(count, dtype) for dtype in (bool, np.float32, np.float32, bool)))
-        for number, (candidate, (lowest, highest)) in enumerate(
-            zip(self._candidates, answer["usable_gev"], strict=True)
-        ):
+        findings = []
+        for number, (candidate, chosen) in enumerate(zip(models.candidates, given, strict=True)):
             candidate.match.check_positions(events)
-            chosen = np.array(answer["chosen"], np.int64) == number
-            if not chosen.any():
-                continue
-            showers = _as_events(events, clusters, chosen, {name: members[name] for name in candidate.match.names})
-            energy, uncertainty, _ = candidate.match.measure(candidate.model, showers)
-            found.covered[chosen] = (energy >= np.float64(lowest)) & (energy <= np.float64(highest))
-            found.energy[chosen], found.uncertainty[chosen] = energy, uncertainty
-            found.out_of_range[chosen] = candidate.model.out_of_range(energy)
-        return found
+            if chosen:
+                places = np.array(chosen)
+                showers = _as_events(events, clusters, places, {name: members[name] for name in candidate.match.names})
+                findings.append(models.usable(number, models.find(number, showers, places)))
+        return findings
 
     def _summarise(
         self, events: Events, clusters: Objects, members: dict[str, Members], pdg: NDArray[np.int32] | None
@@ -99,8 +67,10 @@ class ClusterEstimator:
         return list(zip(codes, centre.tolist(), hits.tolist(), energy.tolist(), strict=True))
 
 
-def _as_events(events: Events, clusters: Objects, chosen: NDArray[np.bool_], members: dict[str, Members]) -> Events:
-    """An event for each chosen cluster, which holds only that cluster's hits."""
+def _as_events(events: Events, clusters: Objects, places: Offsets, members: dict[str, Members]) -> Events:
+    """An event for the cluster at each of the rising `places`, which holds only that cluster's hits."""
+    chosen = np.zeros(len(clusters.structs), bool)
+    chosen[places] = True
     hits = {}
     for name, (cluster, hit) in members.items():
         counts = np.bincount(cluster, minlength=len(chosen))[chosen]

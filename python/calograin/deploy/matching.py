@@ -7,8 +7,9 @@ from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from calograin.deploy.model import Model, Showers
+from calograin.deploy.model import Model
 from calograin.deploy.rules import Checks, ask
 from calograin.edm.encoding import Encoding
 from calograin.edm.events import Events, Hits
@@ -86,14 +87,7 @@ class Match:
             for collection, expected, verdict in zip(collections, card["collections"], verdicts, strict=True)
         ]
 
-    def chunks(self) -> Iterator[Events]:
-        """The file's events, with what the feeds need of them."""
-        noise_hits = max(feed.readout.digitiser.noise_hits if feed.readout else 0 for feed in self.feeds)
-        for events in self._file.chunks([feed.request for feed in self.feeds], extra_per_event=noise_hits):
-            self.check_positions(events)
-            yield events
-
-    def measure(self, model: Model, events: Events) -> Showers:
+    def measure(self, model: Model, events: Events) -> dict[str, NDArray[Any]]:
         feeds = self.feeds
         return model.measure([feed(events) for feed in feeds], [f.encoding for f in feeds], [f.merged for f in feeds])
 
@@ -132,6 +126,20 @@ class Match:
         if rule is None or (needs_the_graph and "design" not in failed):
             return Feed(collection, None, verdict["merged"])
         return Feed(collection, Readout(collection, rule))
+
+
+def matched_events(file: EventFile, matches: Sequence[Match]) -> Iterator[Events]:
+    """The file's events, with what any of the feeds needs of them."""
+    feeds = [feed for match in matches for feed in match.feeds]
+    requests = []
+    for name in dict.fromkeys(feed.collection.name for feed in feeds):
+        needs = [feed.request for feed in feeds if feed.collection.name == name]
+        requests.append(Request(name, any(need.positions for need in needs), any(need.times for need in needs)))
+    noise_hits = max(feed.readout.digitiser.noise_hits if feed.readout else 0 for feed in feeds)
+    for events in file.chunks(requests, extra_per_event=noise_hits):
+        for match in matches:
+            match.check_positions(events)
+        yield events
 
 
 def prepare(

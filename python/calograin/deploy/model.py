@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from calograin.deploy.card import KEY, read_card
+from calograin.deploy.card import AXIS, ENERGY, IDENTITY, KEY, read_card
 from calograin.edm.encoding import Encoding
 from calograin.edm.events import Hits
 from calograin.errors import UserError
@@ -19,17 +19,23 @@ from calograin.readout.readout import WHOLE_ID
 ESTIMATES = ("estimate", "uncertainty")
 READ_HITS = ("energy", "position")
 """The tensors that the graph hands to its estimator, after merging and the threshold."""
-OUT_OF_RANGE = 1 << 30
-"""The bit of a cluster's type that marks an energy outside the training range, and any cluster with NOT_COVERED."""
-NOT_COVERED = 1 << 29
-"""The bit of a cluster's type that says that no model covered it, and that it has kept its energy."""
 
 
-class Showers(NamedTuple):
-    energy: NDArray[np.float32]
-    uncertainty: NDArray[np.float32]
-    centre: NDArray[np.float32]
-    """Shape (events, 3): the energy-weighted centre of the hits that the design reads. Zero if there are none."""
+class Flags(NamedTuple):
+    """The bits of a cluster's type that belong to one task, so that no model disturbs the marks of another."""
+
+    out_of_range: int
+    """The shower is outside the model's training range. It is also set with `not_covered`."""
+    not_covered: int
+    """No model of the task covered the cluster, which has kept what it had."""
+
+    @property
+    def both(self) -> int:
+        return self.out_of_range | self.not_covered
+
+
+FLAGS = {ENERGY: Flags(1 << 30, 1 << 29), AXIS: Flags(1 << 28, 1 << 27), IDENTITY: Flags(1 << 26, 1 << 25)}
+OUT_OF_RANGE, NOT_COVERED = FLAGS[ENERGY]
 
 
 def open_session(source: Path | bytes) -> Any:
@@ -64,6 +70,8 @@ class Model:
         if KEY not in stored:
             raise UserError(f"{path} was not made by calograin. Take a model from a run folder's models/.")
         self.card = read_card(stored[KEY], path)
+        self.task: str = self.card.get("task", {}).get("kind", ENERGY)
+        """The kind of its task."""
 
     def __call__(
         self, collections: Sequence[Hits], encodings: Sequence[Encoding | None], merged: bool = True
@@ -82,32 +90,34 @@ class Model:
         self, collections: Sequence[Hits], encodings: Sequence[Encoding | None], merged: bool = True
     ) -> dict[str, NDArray[Any]]:
         """Like a call, for every output of the model's task. Each has shape (events,) or (events, values)."""
-        declared = self._session.get_outputs()
-        names = [each.name for each in declared]
         feeds = self._feeds(collections, encodings, [merged] * len(collections))
-        rows = [_run(self._session, names, feed) for feed in feeds]
-        if not rows:
-            return {each.name: np.zeros((0, *each.shape[1:]), np.float32) for each in declared}
-        return {name: np.concatenate(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)}
+        return self._by_name([_run(self._session, self._output_names, feed) for feed in feeds])
 
     def measure(
         self, collections: Sequence[Hits], encodings: Sequence[Encoding | None], merged: Sequence[bool]
-    ) -> Showers:
-        """Like a call, with each shower's position, and with a choice of `merged` for each collection."""
-        events = collections[0].events
-        showers = Showers(np.zeros(events, np.float32), np.zeros(events, np.float32), np.zeros((events, 3), np.float32))
+    ) -> dict[str, NDArray[Any]]:
+        """Like `outputs`, with a choice of `merged` for each collection.
+
+        It adds "centre": the energy-weighted centre of the hits that the design reads, or zero if there are none.
+        """
+        rows, centres = [], np.zeros((collections[0].events, 3), np.float32)
         for event, feed in enumerate(self._feeds(collections, encodings, merged)):
-            estimate, uncertainty, energy, position = _run(self._showing_hits, ESTIMATES + READ_HITS, feed)
-            showers.energy[event], showers.uncertainty[event] = estimate[0], uncertainty[0]
+            *row, energy, position = _run(self._showing_hits, self._output_names + READ_HITS, feed)
+            rows.append(row)
             weights = energy.astype(np.float64)
             if (total := weights.sum()) > 0:
-                showers.centre[event] = weights @ position / total
-        return showers
+                centres[event] = weights @ position / total
+        return self._by_name(rows) | {"centre": centres}
 
-    def out_of_range(self, energy: NDArray[np.float32]) -> NDArray[np.bool_]:
-        low, high = np.array(self.card["energy_range_gev"])
-        inside: NDArray[np.bool_] = (energy >= low) & (energy <= high)
-        return ~inside
+    @cached_property
+    def _output_names(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self._session.get_outputs())
+
+    def _by_name(self, rows: Sequence[Sequence[NDArray[Any]]]) -> dict[str, NDArray[Any]]:
+        """Joins the outputs of single events."""
+        if not rows:
+            return {each.name: np.zeros((0, *each.shape[1:]), np.float32) for each in self._session.get_outputs()}
+        return dict(zip(self._output_names, map(np.concatenate, zip(*rows, strict=True)), strict=True))
 
     @cached_property
     def _showing_hits(self) -> Any:

@@ -1,4 +1,4 @@
-"""Writing clusters again with their models' energies, and with them the particles and links that point at them."""
+"""Writing clusters again with what their models find, and with them the particles and links that point at them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calograin.deploy.clusters import Candidate, ClusterEstimator, Estimates
-from calograin.deploy.model import NOT_COVERED, OUT_OF_RANGE
-from calograin.deploy.outcome import CLUSTERS, PREFIX, Outcome
+from calograin.deploy.card import ENERGY
+from calograin.deploy.clusters import ClusterEstimator
+from calograin.deploy.findings import Candidate, Finding, Models, record
+from calograin.deploy.outcome import Outcome
 from calograin.deploy.rules import Checks
-from calograin.edm.events import LINK, OBJECT_ID, offsets_from, owners
+from calograin.edm.events import LINK, OBJECT_ID, owners
 from calograin.edm.extending import extend
 from calograin.edm.links import LinkBranches, collection_id, find_links, link_type
 from calograin.edm.reader import EventFile, Request
@@ -27,7 +28,6 @@ from calograin.edm.reconstructed import (
 from calograin.edm.writer import TRUTH, Chunk, Column, truth_columns, write
 from calograin.errors import UserError
 
-PARTICLES = f"{PREFIX}Particles"
 USUAL_PARTICLES = "PandoraPFOs"
 CLUSTER, PARTICLE = "Cluster", "ReconstructedParticle"
 
@@ -62,24 +62,32 @@ class Recalibration:
         clusters: str,
         particles: str | None,
         checks: Checks,
+        prefix: str,
     ) -> None:
         self._file, self._clusters, self._particles = file, clusters, particles
         self._ids = {name: number for number, name in file.collection_names.items()}
         if clusters not in self._ids:
             raise UserError(f"{file.path} does not record which hits {clusters} has. Write it again with podio.")
-        self._estimate = ClusterEstimator(candidates, offered, self._ids, checks)
-        self._copies = {clusters: CLUSTERS} | ({particles: PARTICLES} if particles else {})
+        self._prefix, self._new_clusters, self._new_particles = prefix, f"{prefix}Clusters", f"{prefix}Particles"
+        self._copies = {clusters: self._new_clusters} | ({particles: self._new_particles} if particles else {})
         self._moves = {self._ids[old]: collection_id(new) for old, new in self._copies.items()}
-        self._shape_names = self._name_shape_parameters()
+        self._old_names = self._name_shape_parameters()
+        raw = ["rawE"] if any(each.model.task == ENERGY for each in candidates) else []
+        self._models = Models(candidates, whole_events=False, shape_names=[*self._old_names, *raw])
+        self._find = ClusterEstimator(self._models, offered, self._ids, checks)
         self.outcome = Outcome(events=file.events, waived=checks.waived)
 
     def write(self, path: Path, parameters: dict[str, list[str]], keep: bool) -> None:
         """With `keep`, add to a copy of the file. Otherwise write the clusters alone, with nothing to point at."""
-        parameters = parameters | {f"{CLUSTERS}__shapeParameterNames": [*self._shape_names, "rawE"]}
+        name = self._new_clusters
+        if self._models.shape_names:
+            parameters = parameters | {f"{name}__shapeParameterNames": self._models.shape_names}
         if not keep:
-            members = {key: dtype for key, dtype in member_types(CLUSTERS, CLUSTER).items() if dtype != OBJECT_ID}
-            write(path, TRUTH | {CLUSTERS: CLUSTER}, parameters, self._chunks([], keep), members=members)
+            members = {key: dtype for key, dtype in member_types(name, CLUSTER).items() if dtype != OBJECT_ID}
+            write(path, TRUTH | {name: CLUSTER}, parameters, self._chunks([], keep), members=members)
             return
+        if name in self._ids:
+            raise UserError(f"{self._file.path} has {name} already. To add other clusters, give another --prefix.")
         types, members, links = {}, {}, []
         for old, new in self._copies.items():
             kind = types[new] = self._file.types[old]
@@ -88,8 +96,8 @@ class Recalibration:
                 if not _may_point_at(self._file, link.source, old):
                     continue
                 links.append(link)
-                types[PREFIX + link.name] = link_type(kind, "MCParticle")
-                members |= {f"_{PREFIX}{link.name}_{end}": OBJECT_ID for end in ("from", "to")}
+                types[self._prefix + link.name] = link_type(kind, "MCParticle")
+                members |= {f"_{self._prefix}{link.name}_{end}": OBJECT_ID for end in ("from", "to")}
         extend(self._file, path, types, parameters, self._chunks(links, keep), members)
 
     def _name_shape_parameters(self) -> list[str]:
@@ -106,17 +114,17 @@ class Recalibration:
             clusters = Objects.read(self._file, self._clusters, *span)
             particles = Objects.read(self._file, self._particles, *span) if self._particles else None
             pdg = self._identify(clusters, particles) if particles else None
-            estimates = self._estimate(events, clusters, pdg)
-            clusters = _recalibrated(clusters, estimates, len(self._shape_names))
-            self.outcome.count(clusters.structs["type"])
+            findings = self._find(events, clusters, pdg)
+            clusters = _recalibrated(clusters, self._models, findings, len(self._old_names))
+            self.outcome.count(clusters.structs["type"], self._models.tasks)
             if not keep:
-                yield truth_columns(events) | _without_relations(clusters).columns(CLUSTERS)
+                yield truth_columns(events) | _without_relations(clusters).columns(self._new_clusters)
                 continue
-            chunk = clusters.columns(CLUSTERS)
+            chunk = clusters.columns(self._new_clusters)
             if particles:
-                particles = _updated(particles, clusters, self._ids[self._clusters], estimates.covered)
+                particles = _updated(particles, clusters, self._ids[self._clusters], findings)
                 particles = particles.redirected("clusters", self._moves).redirected("particles", self._moves)
-                chunk |= particles.columns(PARTICLES)
+                chunk |= particles.columns(self._new_particles)
             for link in links:
                 chunk |= self._relinked(link, *span)
             yield chunk
@@ -130,7 +138,7 @@ class Recalibration:
         return pdg
 
     def _relinked(self, link: LinkBranches, start: int, stop: int) -> dict[str, Column]:
-        name = PREFIX + link.name
+        name = self._prefix + link.name
         offsets, sources = self._file.relation(link.source, start, stop)
         return {
             name: self._file.structs(link.name, LINK, start, stop),
@@ -139,21 +147,24 @@ class Recalibration:
         }
 
 
-def _recalibrated(clusters: Objects, estimates: Estimates, width: int) -> Objects:
-    """Each cluster's old energy follows its `width` shape parameters. Those that it lacks are not a number."""
+def _recalibrated(clusters: Objects, models: Models, findings: Sequence[Finding], width: int) -> Objects:
+    """An energy model appends the old energy to the `width` shape parameters, and an identity model its probabilities.
+
+    Parameters that a cluster lacks are not a number, so that each has the same place in all clusters.
+    """
+    structs = clusters.structs.copy()
+    appended = record(structs, models.tasks, findings, models.classes)
+    if ENERGY in models.tasks:
+        appended = np.column_stack([clusters.structs["energy"], appended])
+    clusters = replace(clusters, structs=structs)
+    if appended.shape[1] == 0:
+        return clusters
+
     starts, values = clusters.members["shapeParameters"]
     owner = owners(starts)
-    shapes = np.full((len(clusters.structs), width + 1), np.nan, np.float32)
-    shapes[owner, np.arange(len(values)) - starts[owner]] = values
-    shapes[:, width] = clusters.structs["energy"]
-
-    structs, covered = clusters.structs.copy(), estimates.covered
-    structs["energy"][covered] = estimates.energy[covered]
-    structs["energyError"][covered] = estimates.uncertainty[covered]
-    flags = np.where(covered, OUT_OF_RANGE * estimates.out_of_range, OUT_OF_RANGE | NOT_COVERED)
-    structs["type"] = (structs["type"] & ~(OUT_OF_RANGE | NOT_COVERED)) | flags
-    starts = offsets_from(np.full(len(structs), width + 1))
-    return replace(clusters, structs=structs).with_member("shapeParameters", starts, shapes.ravel())
+    existing = np.full((len(structs), width), np.nan, np.float32)
+    existing[owner, np.arange(len(values)) - starts[owner]] = values
+    return clusters.with_shape_parameters(np.hstack([existing, appended]))
 
 
 def _without_relations(clusters: Objects) -> Objects:
@@ -161,8 +172,11 @@ def _without_relations(clusters: Objects) -> Objects:
     return clusters.with_member("hits", *nothing).with_member("clusters", *nothing)
 
 
-def _updated(particles: Objects, clusters: Objects, clusters_id: int, covered: NDArray[np.bool_]) -> Objects:
+def _updated(particles: Objects, clusters: Objects, clusters_id: int, findings: Sequence[Finding]) -> Objects:
     """A particle that only the calorimeter has measured gets its clusters' energy. Its direction and mass stay."""
+    covered = np.zeros(len(clusters.structs), bool)
+    for finding in findings:
+        covered[finding.clusters] |= finding.task == ENERGY
     structs, count = particles.structs.copy(), len(particles.structs)
     particle, cluster = particles.follow("clusters", clusters_id, clusters.offsets)
     neutral = (structs["charge"] == 0) & (particles.lengths("tracks") == 0)

@@ -96,6 +96,13 @@ class Objects:
             members[member] = starts, items
         return cls(file.types[name], offsets, structs, members)
 
+    @classmethod
+    def one_per_event(cls, kind: str, structs: NDArray[np.void]) -> Self:
+        """With empty lists."""
+        starts = np.zeros(len(structs) + 1, np.int64)
+        members = {member: (starts, np.zeros(0, dtype)) for member, dtype in LAYOUTS[kind].lists.items()}
+        return cls(kind, np.arange(len(structs) + 1), structs, members)
+
     def follow(self, relation: str, collection_id: int, offsets: Offsets) -> tuple[Offsets, Offsets]:
         """The references into one collection, whose events have these offsets: their owners and their targets."""
         starts, references = self.members[relation]
@@ -112,6 +119,11 @@ class Objects:
 
     def with_member(self, member: str, starts: Offsets, items: NDArray[Any]) -> Self:
         return replace(self, members={**self.members, member: (starts, items)})
+
+    def with_shape_parameters(self, rows: NDArray[np.float32]) -> Self:
+        """`rows` has the shape (clusters, parameters)."""
+        count, width = rows.shape
+        return self.with_member("shapeParameters", np.arange(count + 1) * width, rows.ravel())
 
     def redirected(self, relation: str, moves: Mapping[int, int]) -> Self:
         starts, references = self.members[relation]

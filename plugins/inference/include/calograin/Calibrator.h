@@ -15,7 +15,8 @@ struct Cluster {
   std::vector<Hit> others;
 };
 
-/// Gives each cluster the model for its particle and its region. Any number of threads may call one at once.
+/// Gives each cluster the model of each task for its particle and its region. Any number of threads may call one at
+/// once.
 class Calibrator {
 public:
   /// Each model finds its own collections among the sources. Throws std::runtime_error as an Estimator does.
@@ -24,8 +25,20 @@ public:
   Calibrator(Calibrator&&) noexcept;
   Calibrator& operator=(Calibrator&&) noexcept;
 
-  /// Nothing if no model covers the cluster.
+  /// Nothing if no energy model covers the cluster.
   std::optional<Estimate> operator()(const Cluster& cluster) const;
+
+  /// The answer of each task that has a model which covers the cluster. The energy is only ever an energy model's.
+  Findings find(const Cluster& cluster) const;
+
+  /// Whether any of the models is for this task.
+  bool has(Task task) const;
+
+  /// The beams that Identity::probabilities are for.
+  const std::vector<std::string>& classes() const;
+
+  /// The `existing` names of a cluster's shape parameters, and after them those of the probabilities.
+  std::vector<std::string> shapeNames(std::vector<std::string> existing) const;
 
   /// For an event whose clusters' particles are unknown. Throws unless the models are for one kind of particle, and
   /// the primaries, of which there may be none, are of that kind.
