@@ -4,6 +4,7 @@ import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from calograin.campaign.checks import check_particles, check_physics
 from calograin.campaign.copies import originals
@@ -17,7 +18,7 @@ from calograin.simulation.run import simulate
 from calograin.study.schema import Beam
 from calograin.workflow.plan import make_plan
 from conftest import TINY_STUDY
-from helpers import calograin, edited_geometry, make_events, results, write_hits
+from helpers import DATA, calograin, edited_geometry, make_events, results, write_hits
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -144,7 +145,9 @@ def test_an_empty_event_is_a_miss_only_where_showers_have_many_hits():
     assert (np.flatnonzero(missed).tolist(), np.flatnonzero(faint).tolist()) == ([100, 101], [102])
 
 
-def test_events_that_miss_are_left_out_and_named_and_three_test_events_are_enough(tmp_path):
+@pytest.fixture(scope="module")
+def toy_run(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("toy")
     generator = np.random.default_rng(4)
     for name, energies in (
         ("train", np.geomspace(0.3, 9, 1200)),
@@ -160,7 +163,16 @@ def test_events_that_miss_are_left_out_and_named_and_three_test_events_are_enoug
         designs = { baseline = {}, half = { select.layer = "0:13" } }
     """)
     calograin("run", tmp_path / "study.toml", "-o", tmp_path / "run")
-    rows = results(tmp_path / "run")[:5]
+    return tmp_path / "run"
+
+
+def test_the_results_of_a_study_are_pinned(toy_run):
+    found, pinned = pd.read_csv(toy_run / "results.csv"), pd.read_csv(DATA / "pinned-results.csv")
+    pd.testing.assert_frame_equal(found, pinned, rtol=1e-3, atol=1e-6)
+
+
+def test_events_that_miss_are_left_out_and_named_and_three_test_events_are_enough(toy_run):
+    rows = results(toy_run)[:5]
     assert [(row["events"], row["missed_events"]) for row in rows[1:]] == [
         ("500", "100"),
         ("3", "0"),
@@ -169,5 +181,5 @@ def test_events_that_miss_are_left_out_and_named_and_three_test_events_are_enoug
     ]
     assert float(rows[0]["resolution"]) == pytest.approx((20 * 25) ** -0.5, rel=0.1)
     assert abs(float(rows[0]["bias"])) < 0.01
-    page = re.sub(r"\s+", " ", (tmp_path / "run/report.html").read_text())
+    page = re.sub(r"\s+", " ", (toy_run / "report.html").read_text())
     assert "All figures are for <b>gamma</b>. <b>16.6% of the test events miss the calorimeter." in page
