@@ -6,7 +6,7 @@ import pytest
 from calograin.errors import UserError
 from calograin.study.schema import Batch
 from calograin.workflow.executors import resources, snakemake_command, submission_policy
-from calograin.workflow.task import Task
+from calograin.workflow.step import Step
 from conftest import TINY_STUDY
 from helpers import calograin, execute, refusal, results
 
@@ -40,7 +40,7 @@ def test_a_missing_executor_says_what_to_install(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-class TenMinutes(Task):
+class TenMinutes(Step):
     kind, outputs, run = "simulate", (), None
 
     def seconds(self, rates):

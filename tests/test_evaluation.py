@@ -6,7 +6,8 @@ from calograin.evaluation.peaks import gamma_fit, gauss_fit
 from calograin.evaluation.performance import Estimates, evaluate, relative_rms, replicas, rms90
 from calograin.evaluation.ranking import Ranking
 from calograin.evaluation.results import Result
-from calograin.evaluation.table import to_csv
+from calograin.tasks.energy.scores import EnergyScores
+from calograin.tasks.energy.table import results_csv
 
 ENERGIES = (1.0, 2.0, 5.0, 10.0, 20.0, 50.0)
 TOYS = 120
@@ -99,8 +100,8 @@ def test_a_distribution_that_peaks_at_zero_has_no_relative_width():
 
 def test_a_failed_fit_is_no_number_and_empty_events_count():
     mostly_empty = np.where(np.arange(100) < 95, 0.0, 1.0)
-    result = Result("design", "sum-e", {0.1: estimates(mostly_empty)}, {}, None)
-    header, row = (line.split(",") for line in to_csv(Ranking([result], "design", "sum-e")).splitlines())
+    result = Result("design", "sum-e", EnergyScores({0.1: estimates(mostly_empty)}))
+    header, row = (line.split(",") for line in results_csv({"beam": Ranking([result], "design", "sum-e")}).splitlines())
     row = dict(zip(header, row, strict=True))
     assert (row["resolution_gamma"], row["resolution_gauss"], row["events"], row["empty_events"]) == (
         "",

@@ -49,7 +49,7 @@ def kill_calograin(process, folder):
 
 def kill_the_step(process, folder):
     for pid, command in processes_in(folder).items():
-        if b"workflow.task" in command:
+        if b"workflow.step" in command:
             os.kill(pid, signal.SIGKILL)
 
 
@@ -73,7 +73,7 @@ def test_interruptions_at_every_stage(tiny_run, tmp_path):
             # A shell's background jobs inherit an ignored SIGINT.
             arguments = ["env", "--default-signal=INT", *CALOGRAIN, *command]
             with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
-                wait_for(lambda: has_begun() and any(b"workflow.task" in c for c in processes_in(folder).values()))
+                wait_for(lambda: has_begun() and any(b"workflow.step" in c for c in processes_in(folder).values()))
                 fault(process, folder)
                 message = process.communicate(timeout=60)[1]
             wait_for(lambda: not processes_in(folder), 10)
@@ -108,11 +108,11 @@ def test_an_edited_geometry_is_never_mixed_with_the_old(tiny_run, tmp_path):
     folder = shutil.copytree(tiny_run, tmp_path / "run")
     (study := tmp_path / "study.toml").write_text(TINY_STUDY.replace('"siw"', '"edited.xml"'))
     edited_geometry("siw", tmp_path, ("<define>", "<define><!-- Only a comment. -->"))
-    assert [task.kind for task in make_plan(study, folder).pending()] == ["report"]
+    assert [step.kind for step in make_plan(study, folder).pending()] == ["report"]
 
     edited_geometry("siw", tmp_path, ('"0.7*mm"', '"0.8*mm"'))
     plan = make_plan(study, folder)
-    assert [task.kind for task in plan.pending()] == [*["simulate"] * 3, *["merge"] * 3, "train", "report"]
+    assert [step.kind for step in plan.pending()] == [*["simulate"] * 3, *["merge"] * 3, "train", "report"]
     edited_geometry("siw", tmp_path, ('"0.7*mm"', '"0.9*mm"'))
     with pytest.raises(UserError, match=r"simulate step failed: .*edited.xml was edited while the study ran"):
         run_plan(plan)

@@ -67,6 +67,6 @@ def test_any_value_in_a_study_is_planned_or_explained(tmp_path_factory, data):
     folder = tmp_path_factory.mktemp("fuzz")
     (folder / "study.toml").write_text(changed(STUDY, data))
     try:
-        assert make_plan(folder / "study.toml", folder / "run").tasks
+        assert make_plan(folder / "study.toml", folder / "run").steps
     except UserError as error:
         assert "study.toml" in str(error)  # noqa: PT017

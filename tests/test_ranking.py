@@ -5,12 +5,15 @@ from calograin.edm.geometry import Absorber
 from calograin.estimators.inputs import Inputs
 from calograin.estimators.placement import choose_layers
 from calograin.estimators.tridiagonal import BlockCholesky
+from calograin.evaluation.costs import cost
 from calograin.evaluation.ranking import Ranking, judge
-from calograin.evaluation.recommendation import Recommendation, cost
+from calograin.evaluation.recommendation import Limit, Option, Recommendation, Subject
 from calograin.evaluation.results import Result
-from calograin.evaluation.validation import HeldOut, resolution_in_spectrum
 from calograin.readout.channels import Size
-from calograin.study.costs import Prices, Requirement
+from calograin.study.costs import Prices
+from calograin.tasks.energy import Energy
+from calograin.tasks.energy.scores import EnergyScores
+from calograin.tasks.energy.validation import HeldOut, resolution_in_spectrum
 from test_evaluation import ENERGIES, check_coverage, estimates
 
 
@@ -19,7 +22,7 @@ def showers(generator, events=2000):
 
 
 def measured(errors, factor=1):
-    return {e: estimates(e + factor * each) for e, each in errors.items()}
+    return EnergyScores({e: estimates(e + factor * each) for e, each in errors.items()})
 
 
 def compare(first, second):
@@ -88,10 +91,10 @@ def test_all_designs_are_averaged_over_the_same_energies():
     sharp, blunt, plain = (measured(errors, factor) for factor in (0.5, 0.6, 1))
     # One far event makes the sharp design's figure fail at an energy where the blunt one does unusually well.
     last = max(ENERGIES)
-    sharp[last].energy[0], blunt[last] = 0, measured(errors, 0.01)[last]
+    sharp.estimates[last].energy[0], blunt.estimates[last] = 0, measured(errors, 0.01).estimates[last]
     results = [Result(name, "default", each) for name, each in (("sharp", sharp), ("blunt", blunt), ("plain", plain))]
-    sharp[last].energy[1:] = blunt[last].energy[1:]
-    assert results[0].points[-1].resolution.failed
+    sharp.estimates[last].energy[1:] = blunt.estimates[last].energy[1:]
+    assert results[0].scores.points[-1].resolution.failed
     order = Ranking(results, "plain", "default").order()
     assert [each.value for each in order.values()] == pytest.approx([0.5, 0.6, 1], abs=0.01)
 
@@ -122,31 +125,40 @@ def test_validation_figures_are_those_of_the_whole_training_and_their_errors_cov
     check_coverage([toy() for _ in range(100)], np.hypot(0.15 / energy**0.5, 0.03))
 
 
+ENERGY = Subject("energy", "beam")
+AT_MOST_12 = Limit(ENERGY, "resolution", Energy.quantities["resolution"], 1, 0.12)
+
+
+def validated(events):
+    return lambda figure, energy: resolution_in_spectrum(events, energy)
+
+
+def option(name, cost, scores, events):
+    result = Result(name, "default", scores, validation=validated(events))
+    return Option(name, cost, {ENERGY: result}, {ENERGY: "resolution"})
+
+
 @pytest.mark.parametrize(
     ("validation", "test", "open_question"), [(1.21, 1.1, True), (1.5, 1.0, True), (1.5, 1.5, False)]
 )
 def test_no_design_is_ruled_out_against_its_test_events(validation, test, open_question):
     generator = np.random.default_rng(10)
     events = spectrum(generator, validation / 10, 200_000)
-    result = Result("only", "default", measured(showers(generator), test), size=Size(1, 1, True), validation=events)
-    advice = Recommendation([result], None, [Requirement(energy="1 GeV", resolution="12%")])
-    assert (advice.qualified, bool(advice.undecided)) == ([], open_question)
+    advice = Recommendation([option("only", 1, measured(showers(generator), test), events)], [AT_MOST_12])
+    assert (advice.chosen, bool(advice.undecided)) == (None, open_question)
 
 
 def test_designs_are_chosen_on_validation_events_and_quoted_on_test_events():
     generator = np.random.default_rng(4)
     errors = showers(generator)
-
-    def result(name, channels, validation, test):
-        size, events = Size(channels, 1, True), spectrum(generator, validation / 10)
-        return Result(name, "default", measured(errors, test), size=size, validation=events)
-
     designs = [("lucky", 10, 2, 1), ("right", 20, 1, 1), ("wasteful", 30, 1.4, 0.2), ("lavish", 40, 0.5, 0.5)]
-    limit = Requirement(energy="1 GeV", resolution="12%")
-    advice = Recommendation([result(*each) for each in designs], Prices(channel="2 CHF"), [limit])
-    assert [option.result.design for option in advice.front] == ["lucky", "right", "lavish"]
-    chosen = advice.qualified[0]
-    assert (chosen.result.design, chosen.cost, advice.unit, chosen.verdict(limit)) == ("right", 40, "CHF", "met")
+    options = [
+        option(name, cost, measured(errors, test), spectrum(generator, validation / 10))
+        for name, cost, validation, test in designs
+    ]
+    advice = Recommendation(options, [AT_MOST_12])
+    assert [each.design for each in advice.front(ENERGY)] == ["lucky", "right", "lavish"]
+    assert (advice.chosen.design, AT_MOST_12.verdict(advice.chosen.tested(AT_MOST_12))) == ("right", "met")
 
 
 def test_a_cost_adds_channels_sensors_and_each_absorber():

@@ -74,12 +74,12 @@ def test_constants_equal_an_edit_of_the_file_even_in_an_included_one(tmp_path):
 def test_more_events_go_on_from_those_already_simulated(tiny_run, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(tiny_run, tmp_path / "run"))
     Path("study.toml").write_text(TINY_STUDY.replace("events = 200", "events = 230"))
-    (task,) = (task for task in make_plan(Path("study.toml"), Path()).pending() if task.kind == "simulate")
+    (step,) = (step for step in make_plan(Path("study.toml"), Path()).pending() if step.kind == "simulate")
     done = []
-    simulate(task.job, task.sample.path, progress=done.append, beginning=task.beginning)
+    simulate(step.job, step.sample.path, progress=done.append, beginning=step.beginning)
     assert min(done) == 200
-    simulate(task.job, tmp_path / "whole.root")
-    assert as_table(read_hits(task.sample.path)) == as_table(read_hits(tmp_path / "whole.root"))
+    simulate(step.job, tmp_path / "whole.root")
+    assert as_table(read_hits(step.sample.path)) == as_table(read_hits(tmp_path / "whole.root"))
 
 
 def test_a_dry_run_estimates_time_and_disk_and_leaves_nothing(tiny_run, tmp_path):

@@ -30,7 +30,7 @@ def sample_names(folder, *changes):
     edited_geometry("siw", folder, ("<readouts>", EXTRAS), *changes)
     (folder / "study.toml").write_text(TINY_STUDY.replace('"siw"', '"edited.xml"'))
     return {
-        task.outputs[0] for task in make_plan(folder / "study.toml", folder / "run").tasks if task.kind == "simulate"
+        step.outputs[0] for step in make_plan(folder / "study.toml", folder / "run").steps if step.kind == "simulate"
     }
 
 
@@ -80,10 +80,10 @@ def test_the_key_follows_every_file_and_plugin_that_is_named(tmp_path, monkeypat
 def test_a_change_to_the_workflow_s_code_makes_its_results_anew(tiny_run, tmp_path):
     package = shutil.copytree(paths.PACKAGE, tmp_path / "calograin", ignore=shutil.ignore_patterns("native"))
     (package / "native").symlink_to(paths.NATIVE)
-    with (package / "workflow/cache.py").open("a") as file:
+    with (package / "campaign/cache.py").open("a") as file:
         file.write("FORMAT = 2\n")
     code = "import sys; from calograin.workflow.plan import make_plan; "
-    code += "print(*(task.kind for task in make_plan(*sys.argv[1:]).pending()))"
+    code += "print(*(step.kind for step in make_plan(*sys.argv[1:]).pending()))"
     kinds = succeed(sys.executable, "-c", code, tiny_run / "study.toml", tiny_run, cwd=tmp_path)
     assert set(kinds.split()) == {"merge", "train", "report"}
 
@@ -104,14 +104,14 @@ def test_damaged_files_are_made_again(tiny_run, tmp_path):
     for name in published:
         for damage in (zero_the_middle, lambda path: os.truncate(path, 100)):
             damage(folder / name)
-            assert [task.kind for task in plan.pending()] == ["report"]
+            assert [step.kind for step in plan.pending()] == ["report"]
             shutil.copy(tiny_run / name, folder / name)
     assert not plan.pending()
 
     for path in (*folder.glob("samples/train-*"), *folder.glob("work/[hme]*/*"), *(folder / n for n in published)):
         zero_the_middle(path)
     plan = make_plan(folder / "study.toml", folder)
-    assert [task.kind for task in plan.pending()] == ["simulate", *["merge"] * 3, "train", "report"]
+    assert [step.kind for step in plan.pending()] == ["simulate", *["merge"] * 3, "train", "report"]
     run_plan(plan)
     assert (folder / "results.csv").read_bytes() == (tiny_run / "results.csv").read_bytes()
     assert not make_plan(folder / "study.toml", folder).pending()

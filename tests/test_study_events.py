@@ -38,8 +38,8 @@ def plan(folder, text):
     ],
 )
 def test_the_beam_covers_the_coarsest_cell_unless_it_is_stated(tmp_path, addition, spread):
-    tasks = plan(tmp_path, TINY_STUDY + addition).tasks
-    assert {task.job.beam.position_spread for task in tasks if task.kind == "simulate"} == {spread}
+    steps = plan(tmp_path, TINY_STUDY + addition).steps
+    assert {step.job.beam.position_spread for step in steps if step.kind == "simulate"} == {spread}
 
 
 def test_a_beam_takes_plain_numbers_from_python_but_not_from_a_file(tmp_path):
@@ -75,14 +75,14 @@ def test_a_study_simulates_with_the_steering_file_that_it_names(tmp_path, monkey
     steering = "from DDSim.DD4hepSimulation import DD4hepSimulation\nSIM = DD4hepSimulation()\nSIM.physics.rangecut = "
     (tmp_path / "steer.py").write_text(f"{steering}0.25")
     study = TINY_STUDY.replace("events = 100", "events = 2") + 'detector.steering = "steer.py"'
-    task = [task for task in plan(tmp_path, study).tasks if task.kind == "simulate"][-1]
+    step = [step for step in plan(tmp_path, study).steps if step.kind == "simulate"][-1]
     (tmp_path / "logs").mkdir()
     monkeypatch.chdir(tmp_path)
-    task.run()
-    assert summarise(task.sample.path)["provenance"]["range_cut_mm"] == 0.25
+    step.run()
+    assert summarise(step.sample.path)["provenance"]["range_cut_mm"] == 0.25
     (tmp_path / "steer.py").write_text(f"{steering}0.5")
     with pytest.raises(UserError, match="edited while the study ran"):
-        task.run()
+        step.run()
 
 
 def test_two_stars_find_files_at_any_depth_and_a_dry_run_takes_a_mip_threshold(tmp_path, photons, soft_photons):
@@ -96,7 +96,7 @@ def test_two_stars_find_files_at_any_depth_and_a_dry_run_takes_a_mip_threshold(t
         test = {{ files = ["{photons}"], energies = ["10 GeV"] }}
         designs.baseline = {{ cell_size = "5 mm", threshold = "0.1 MIP" }}
     """
-    assert len(plan(tmp_path, study).setups[0].training.train) == 3
+    assert len(plan(tmp_path, study).campaign.setups[0].trainings["energy"].train) == 3
     assert "Time: about" in calograin("run", tmp_path / "study.toml", "--dry-run", cwd=tmp_path)
 
 

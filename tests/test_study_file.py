@@ -2,6 +2,7 @@ import sys
 
 import pytest
 from calograin import paths
+from calograin.campaign.tasks import plan_tasks
 from calograin.errors import UserError
 from calograin.study.load import load_study
 from calograin.workflow.plan import make_plan
@@ -36,7 +37,7 @@ def test_shipped_studies_plan_after_init(name, tmp_path):
         ('"0.6 GeV"', "0.6 GeV", "not valid TOML"),
         ('"0.6 GeV"', '"0.6 mm"', r"test.energies\[1\]: .* unknown unit"),
         ('"0.6 GeV"', '"300 MeV"', "listed twice"),
-        ('"n-hits"', '"nhits"', r"estimators\[1\]: Input should be 'sum-e'"),
+        ('"n-hits"', '"nhits"', r"estimators\[1\]: .* Did you mean 'n-hits'"),
         ("select.layer", "select.layr", "designs.baseline: The cell IDs have no field 'layr'. Did you mean 'layer'"),
         ('"5 mm"', '"5.5 mm"', "designs.baseline: cell_size 5.5 mm is not a multiple"),
         ('"5 mm"', '"5 mm"\ngroup.x = 2', "summed in two ways"),
@@ -85,9 +86,9 @@ def test_mistakes_name_the_key_and_the_remedy(tmp_path, old, new, message):
 def test_a_design_with_only_sum_e_leaves_the_ranking_to_default(tmp_path, name):
     designs = f'[designs.a]\n[designs.b]\n[designs.{name}]\nestimators = ["sum-e"]'
     (tmp_path / "study.toml").write_text(STUDY.partition("[designs")[0] + designs)
-    study = load_study(tmp_path / "study.toml")
-    assert study.ranking_estimator == "default"
-    assert "default" in study.estimators_of(study.reference)
+    (task,) = plan_tasks(load_study(tmp_path / "study.toml"))
+    assert task.ranking_estimator == "default"
+    assert "default" in task.estimators_of(task.study.reference)
 
 
 def test_files_as_people_save_them(tmp_path):
@@ -128,14 +129,14 @@ def test_one_line_gives_a_paper_its_full_statistics(name, events, tmp_path):
 def test_large_training_samples_use_the_library_and_test_samples_never(tmp_path):
     def jobs(events):
         return [
-            task for task in plan(tmp_path, ("events = 600", f"events = {events}")).tasks if task.kind == "simulate"
+            step for step in plan(tmp_path, ("events = 600", f"events = {events}")).steps if step.kind == "simulate"
         ]
 
-    assert not any(task.job.fast for task in jobs(600))
+    assert not any(step.job.fast for step in jobs(600))
     many = jobs(200_000)
-    assert {task.sample.path.name.partition("-")[0] for task in many if task.job.fast} == {"train", "check"}
-    assert len({task.job.seed for task in many}) == len(many)
-    assert {task.sample.path for task in many} < {task.sample.path for task in jobs(300_000)}
+    assert {step.sample.path.name.partition("-")[0] for step in many if step.job.fast} == {"train", "check"}
+    assert len({step.job.seed for step in many}) == len(many)
+    assert {step.sample.path for step in many} < {step.sample.path for step in jobs(300_000)}
 
 
 @pytest.mark.parametrize("page", ["study-file.md", "key4hep.md", "scans.md", "batch.md"])

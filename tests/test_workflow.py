@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from calograin.edm.encoding import Encoding
 from calograin.edm.events import Hits, offsets_from
-from calograin.estimators.catalogue import CLASSES
+from calograin.estimators.catalogue import ENERGY_METHODS
 from calograin.workflow.plan import make_plan
 from conftest import STUDY
 from helpers import calograin, refusal, results, write_hits
@@ -14,7 +14,7 @@ from helpers import calograin, refusal, results, write_hits
 
 def test_a_study_from_compact_file_to_report(study_run):
     rows = results(study_run)
-    assert {row["estimator"] for row in rows} == set(CLASSES)
+    assert {row["estimator"] for row in rows} == set(ENERGY_METHODS)
     assert len(rows) == 11 * 3
     assert all((study_run / "models" / row["design"] / f"{row['estimator']}.onnx").is_file() for row in rows)
 
@@ -50,7 +50,7 @@ def test_only_what_is_new_is_done_even_after_a_move(study_run, tmp_path):
     assert sorted(path.name for path in (folder / "models").iterdir()) == ["baseline", "twin"]
 
     study.write_text(STUDY.replace('"siw"', '"siw-thin-si"'))
-    assert sum(task.kind == "simulate" for task in make_plan(study, folder).pending()) == 5
+    assert sum(step.kind == "simulate" for step in make_plan(study, folder).pending()) == 5
 
 
 def test_a_folder_of_other_things_is_left_alone(tmp_path):

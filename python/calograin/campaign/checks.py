@@ -1,7 +1,6 @@
 """Whether a study's training and test events belong together."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +10,7 @@ from calograin.campaign.misses import containment
 from calograin.campaign.summary import Summary
 from calograin.edm.events import offsets_from, owners
 from calograin.edm.provenance import MUST_AGREE, Provenance
+from calograin.edm.truth import Truth
 from calograin.errors import UserError
 from calograin.simulation.job import PARTICLES
 
@@ -20,19 +20,6 @@ FEWEST_TRAINING_EVENTS = 100
 FEWEST_TRAINING_ENERGIES = 10
 EITHER_CHARGE = {-11: 11, -13: 13, -211: 211}
 """Particles that a calorimeter answers alike, so that a sample may have both."""
-
-
-class EventFacts(NamedTuple):
-    """What a report says of its events."""
-
-    tested_on: str
-    trained_on: str
-    """The particles' names."""
-    unused: int
-    """Test events near none of the test energies."""
-    missed: float
-    faint: float
-    """Shares of the test events. See Containment."""
 
 
 def particle_names(codes: Iterable[int]) -> str:
@@ -46,7 +33,7 @@ def check_particles(train: Iterable[int], test: Iterable[int]) -> None:
     trained, tested = ({EITHER_CHARGE.get(code, code) for code in codes} for codes in (train, test))
     if len(tested) > 1:
         raise UserError(
-            f"The test events are of {particle_names(test)}, which no one figure describes. Make a study of each."
+            f"The test events are of {particle_names(test)}, which no one figure describes. Make a beam of each."
         )
     if not tested <= trained:
         raise UserError(
@@ -82,7 +69,7 @@ def check_independent(events: Summary, counts: Sequence[int], names: Sequence[st
     raise UserError(f"{problem}: {where}. Leave copies out, and give each simulation its own seed.")
 
 
-def check_spectrum(train: Summary, test_energies: Sequence[float]) -> None:
+def check_spectrum(train: Truth, test_energies: Sequence[float]) -> None:
     if len(train) < FEWEST_TRAINING_EVENTS:
         raise UserError(
             f"{len(train)} training events reach the calorimeter, and fitting needs {FEWEST_TRAINING_EVENTS}."

@@ -1,9 +1,13 @@
 """What a study keeps of each event, apart from its hits. All designs share it."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
 from calograin.edm.events import Events, Hits, total_energy
+from calograin.edm.truth import TRUTH, Truth
+from calograin.errors import UserError
 from calograin.readout.randomness import fingerprints
 
 EVENT = np.dtype(
@@ -36,6 +40,16 @@ def _varied(hits: Hits) -> NDArray[np.bool_]:
     return varied
 
 
+def require_single_primaries(events: Events, path: Path) -> None:
+    counts = np.diff(events.primary_offsets)
+    if (counts != 1).any():
+        wrong = np.argmax(counts != 1)
+        raise UserError(
+            f"Event {events.header['eventNumber'][wrong]} of {path} has {counts[wrong]} primaries. A study needs "
+            "exactly one particle with generatorStatus 1 in each event. Use a particle gun."
+        )
+
+
 def summarise_events(events: Events) -> Summary:
     """Of events with one primary each."""
     primaries, collections = events.primaries, list(events.hits.values())
@@ -50,6 +64,15 @@ def summarise_events(events: Events) -> Summary:
     summary["fingerprint"] = np.sum([fingerprints(hits) for hits in collections], axis=0)
     summary["unique"] = np.any([_varied(hits) for hits in collections], axis=0)
     return summary
+
+
+def truth_of(events: Summary, beam: int) -> Truth:
+    """Of all training or all test events of one beam."""
+    truth = np.zeros(len(events), TRUTH)
+    for name in ("energy", "pdg", "vertex", "direction"):
+        truth[name] = events[name]
+    truth["beam"], truth["number"] = beam, np.arange(len(events))
+    return truth
 
 
 def energy_bands(events: Summary, factor: float) -> NDArray[np.intp]:

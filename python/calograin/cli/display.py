@@ -46,14 +46,15 @@ def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
 
 
 def show_plan(plan: "Plan") -> None:
-    from calograin.campaign.beam import describe_beam
+    from calograin.campaign.beams import describe_beam
 
-    for warning in plan.warnings:
+    for warning in plan.campaign.warnings:
         print(f"Warning: {warning}", file=sys.stderr)
-    if plan.study.simulates and plan.study.beam:
-        print(f"Beam: {describe_beam(plan.study.beam)}")
+    for name, beam in plan.campaign.beams.items():
+        if beam.simulated and beam.gun:
+            print(f"Beam{f' {name}' if plan.study.beams else ''}: {describe_beam(beam.gun)}")
     pending = plan.pending()
-    steps = ", ".join(f"{count} {kind}" for kind, count in Counter(task.kind for task in pending).items())
+    steps = ", ".join(f"{count} {kind}" for kind, count in Counter(step.kind for step in pending).items())
     print(f"Steps to do: {steps or 'none'}", flush=True)
 
 

@@ -1,42 +1,83 @@
 """Resampling test events in the same way for every design, so that what the showers do to all of them cancels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 
 import numpy as np
 
-from calograin.evaluation import moments
+from calograin.evaluation.measured import FAILED, Measured
 from calograin.evaluation.moments import Sample
-from calograin.evaluation.response import log_slopes
 
 REPLICAS = 1000
 MOST_GROUPS = 1000
 """Events are independent, so drawing groups of them is as good, and bounds the cost."""
+LEAST_FINITE_SHARE = 0.99
+MOST_LOG_ERROR = 0.5
+"""A figure that is less certain than this factor, in e-folds, has failed."""
+
+Replicas = Sample
+"""Shape (1 + REPLICAS, ...): a figure of the sample itself, and then of each resampling."""
 
 
 @lru_cache(maxsize=16)
-def _draws(groups: int, stream: int) -> Sample:
-    """Shape (1 + REPLICAS, groups): how often each group is drawn. The first row is the sample itself."""
+def _draws(groups: int, stream: int) -> Replicas:
+    """How often each group is drawn."""
     counts = np.random.default_rng([groups, stream]).multinomial(groups, np.full(groups, 1 / groups), REPLICAS)
     return np.vstack([np.ones(groups), counts])
 
 
-def _means_and_widths(values: Sample, stream: int) -> tuple[Sample, Sample]:
-    groups, centred = min(len(values), MOST_GROUPS), values - values.mean()
-    sums = np.array([np.bincount(np.arange(len(values)) % groups, centred**power) for power in range(3)])
-    count, first, second = sums @ _draws(groups, stream).T
-    return values.mean() + first / count, np.sqrt((second - first**2 / count) / (count - 1))
+class Resampling:
+    """The bootstrap of so many events. Samples that are independent of each other take different streams.
 
-
-def log_resolutions(energies: Sequence[float], estimates: Sequence[Sample]) -> Sample:
-    """Shape (1 + REPLICAS, energies): ln(σ / (E dμ/dE)) of the sample, and then of each replica. NaN where unknown.
-
-    The slopes follow each replica's means to first order.
+    >>> values = np.random.default_rng(1).normal(5, 2, 400)
+    >>> summarised(Resampling(len(values), stream=0).mean(values)).text(1)
+    '4.836 ± 0.090'
     """
-    slopes, gradients = log_slopes(np.array(energies), *np.array([moments.mean(values) for values in estimates]).T)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        means, widths = np.stack([_means_and_widths(values, n) for n, values in enumerate(estimates)], axis=2)
-        logs = np.log(widths) - np.log(means) - np.log(slopes + (means - means[0]) @ gradients.T)
-    known = np.isfinite(logs).mean(axis=0) > 0.99
-    logs = np.where(np.isfinite(logs), logs, logs[0])
-    return np.where(known, logs, np.nan)
+
+    def __init__(self, events: int, stream: int) -> None:
+        groups = min(events, MOST_GROUPS)
+        self.stream = stream
+        self._group = np.arange(events) % groups
+        self._draws = _draws(groups, stream)
+
+    def sum(self, values: Sample) -> Replicas:
+        return self._draws @ np.bincount(self._group, values)
+
+    def count(self) -> Replicas:
+        return self._draws @ np.bincount(self._group)
+
+    def mean(self, values: Sample) -> Replicas:
+        return self.sum(values) / self.count()
+
+    def width(self, values: Sample) -> Replicas:
+        """The standard deviation."""
+        centred, count = values - values.mean(), self.count()
+        return np.sqrt((self.sum(centred**2) - self.sum(centred) ** 2 / count) / (count - 1))
+
+    def weights(self) -> Iterator[Sample]:
+        """For figures that are no function of sums: how often each event is drawn, in one replica after another."""
+        return (draws[self._group] for draws in self._draws)
+
+
+def mended(replicas: Replicas) -> Replicas:
+    """A rare replica that has no value takes the sample's own. Where they are not rare, all are NaN."""
+    finite = np.isfinite(replicas)
+    known = finite.mean(axis=0) > LEAST_FINITE_SHARE
+    return np.where(known, np.where(finite, replicas, replicas[0]), np.nan)
+
+
+def certain(logs: Replicas) -> Replicas:
+    """Logarithms of a figure, with NaN where they are too uncertain to use."""
+    logs = mended(logs)
+    with np.errstate(invalid="ignore"):
+        return np.where(logs[1:].std(axis=0) < MOST_LOG_ERROR, logs, np.nan)
+
+
+def summarised(replicas: Replicas) -> Measured:
+    replicas = mended(replicas)
+    return Measured(float(replicas[0]), float(replicas[1:].std())) if np.isfinite(replicas).all() else FAILED
+
+
+def from_logs(logs: Replicas) -> Measured:
+    value = float(np.exp(logs[0]))
+    return Measured(value, value * float(logs[1:].std()))

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calograin.evaluation import moments
-from calograin.evaluation.bootstrap import log_resolutions
+from calograin.evaluation.bootstrap import Replicas, Resampling, certain, from_logs
 from calograin.evaluation.measured import FAILED, Measured
 from calograin.evaluation.moments import Sample
 from calograin.evaluation.peaks import PeakFit, gamma_fit, gauss_fit
+from calograin.evaluation.response import log_slopes
 
 BOOTSTRAPS = 50
 TAIL_WIDTHS = 3
-MOST_LOG_ERROR = 0.5
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,6 @@ class Estimates:
     uncertainty: Sample
     empty: NDArray[np.bool_]
     """Events with no hits. They count like any others."""
-    missed: int = 0
-    """How many more were left out, because they miss the calorimeter."""
 
 
 @dataclass(frozen=True)
@@ -104,26 +102,42 @@ def tail_fraction(values: Sample) -> Measured:
     return Measured(count / len(values), float(np.sqrt(share * (1 - share) / len(values))))
 
 
-def replicas(estimates: Mapping[float, Estimates]) -> Sample:
-    """ln(resolution) at each energy in rising order, for the sample and its bootstrap replicas. NaN where it fails."""
+def replicas(estimates: Mapping[float, Estimates]) -> Replicas:
+    """ln(σ / (E dμ/dE)) at each energy in rising order. NaN where it fails.
+
+    The slopes follow each replica's means to first order.
+    """
     energies = sorted(estimates)
-    logs = log_resolutions(energies, [estimates[energy].energy for energy in energies])
-    return np.where(logs[1:].std(axis=0) < MOST_LOG_ERROR, logs, np.nan)
+    samples = [estimates[energy].energy for energy in energies]
+    resamplings = [Resampling(len(values), stream) for stream, values in enumerate(samples)]
+    sample_means, mean_errors = np.array([moments.mean(values) for values in samples]).T
+    slopes, gradients = log_slopes(np.array(energies), sample_means, mean_errors)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = np.column_stack([each.mean(values) for each, values in zip(resamplings, samples, strict=True)])
+        widths = np.column_stack([each.width(values) for each, values in zip(resamplings, samples, strict=True)])
+        slopes = slopes + (means - means[0]) @ gradients.T
+        return certain(np.log(widths) - np.log(means) - np.log(slopes))
 
 
 def evaluate(estimates: Mapping[float, Estimates]) -> list[Performance]:
-    """The performance at each true energy, in rising order."""
+    """The performance at each true energy, in rising order. The resolution is σ / (E dμ/dE).
+
+    >>> errors = np.random.default_rng(1).normal(0, 0.1, 2000)
+    >>> (point,) = evaluate({2.0: Estimates(2 + errors, np.full(2000, 0.1), np.zeros(2000, bool))})
+    >>> round(point.resolution.value, 2)
+    0.05
+    """
     results = []
     for energy, logs in zip(sorted(estimates), replicas(estimates).T, strict=True):
         sample = estimates[energy]
-        mean, resolution = moments.mean(sample.energy), float(np.exp(logs[0]))
+        mean = moments.mean(sample.energy)
         results.append(
             Performance(
                 energy,
                 len(sample.energy),
                 int(sample.empty.sum()),
                 Measured(mean.value / energy - 1, mean.error / energy),
-                Measured(resolution, resolution * float(logs[1:].std())),
+                from_logs(logs),
                 gamma_fit(sample.energy),
                 gauss_fit(sample.energy),
                 relative_rms(sample.energy),

@@ -1,20 +1,19 @@
 """Comparing designs: by a paired bootstrap, with the spread between trainings, and against fewer training events."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from calograin.evaluation.measured import FAILED, Measured
 from calograin.evaluation.moments import Sample
 from calograin.evaluation.results import Result
-from calograin.study.schema import STRONGEST_FIRST
 
 Energies = list[int]
 """Places in the rising list of test energies."""
 
 
 def judge(ratio: Measured) -> str:
-    """A ratio of resolutions, in words. Within two standard errors it is no difference."""
+    """A ratio of two figures, in words. Within two standard errors it is no difference."""
     if ratio.failed:
         return "not measured"
     if abs(ratio.value - 1) <= 2 * ratio.error:
@@ -41,13 +40,13 @@ def _disagreement(result: Result, energies: Energies) -> float:
 
 
 def _variance_per_disagreement(results: Iterable[Result], energies: Energies) -> float | None:
-    """The variance of the mean ln(resolution) between repeats, per unit of their disagreement on single events.
+    """The variance of the mean ln(figure) between repeats, per unit of their disagreement on single events.
 
     Two repeats say little of one design's variance, but measure its disagreement well. So only this factor is pooled.
     """
     factors = set()  # Designs that are the same count once.
     for result in (each for each in results if each.repeats):
-        logs = _known(np.array([each[0] for each in result.repeat_logs]), energies)
+        logs = _known(np.array([repeat.logs[0] for repeat in result.repeats]), energies)
         logs = logs[:, np.isfinite(logs).all(axis=0)]
         if logs.size:
             disagreement = _disagreement(result, energies)
@@ -56,7 +55,7 @@ def _variance_per_disagreement(results: Iterable[Result], energies: Energies) ->
 
 
 class Ranking:
-    """A study's results. Designs are ranked with one estimator, against one reference design."""
+    """The results of one task on one beam. Designs are ranked with one estimator, against one reference design."""
 
     def __init__(self, results: Sequence[Result], reference: str, estimator: str) -> None:
         self.results, self.reference, self.estimator = results, reference, estimator
@@ -64,7 +63,7 @@ class Ranking:
         for result in results:
             self._by_estimator.setdefault(result.estimator, {})[result.design] = result
         self._factors: dict[tuple[str, tuple[int, ...]], float | None] = {}
-        measured = np.all([np.isfinite(result.logs[0]) for result in self.by_design().values()], axis=0)
+        measured = np.all([np.isfinite(result.scores.logs[0]) for result in self.by_design().values()], axis=0)
         self.averaged: Energies = np.flatnonzero(measured | ~measured.any()).tolist()
         """Means over different energies cannot be compared, so these are the ones that every design has, if any."""
 
@@ -75,7 +74,7 @@ class Ranking:
         return {each.estimator: each for each in self.results if each.design == design}
 
     def spread(self, result: Result, energies: Energies | None = None) -> float | None:
-        """The relative spread of a design's mean resolution between repeated trainings.
+        """The relative spread of a design's mean figure between repeated trainings.
 
         It errs high: repeats have half the events, and the test events' own noise is in it too. A design that was not
         repeated takes the reference's.
@@ -96,9 +95,8 @@ class Ranking:
     def ratio(self, result: Result, other: Result, energies: Energies | None = None) -> Measured:
         """The geometric mean of result / other, over the energies at which both were measured."""
         spreads = [] if result is other else [self.spread(each, energies) or 0 for each in (result, other)]
-        return _geometric_mean(
-            result.logs - other.logs, energies or self.averaged, sum(spread**2 for spread in spreads)
-        )
+        variance = sum(spread**2 for spread in spreads)
+        return _geometric_mean(result.scores.logs - other.scores.logs, energies or self.averaged, variance)
 
     def ratios(self, result: Result, other: Result) -> list[Measured]:
         return [self.ratio(result, other, [index]) for index in range(len(result.energies))]
@@ -109,19 +107,19 @@ class Ranking:
         ratios = {name: self.ratio(result, designs[self.reference]) for name, result in designs.items()}
         return dict(sorted(ratios.items(), key=lambda item: (item[1].failed, item[1].value)))
 
-    def unranked(self) -> dict[str, Result]:
+    def unranked(self, strength: Callable[[str], int]) -> dict[str, Result]:
         """The designs that lack the ranking estimator, each by its strongest, and by one of the reference's if any."""
         shared = self.by_estimator(self.reference)
-        order = [*STRONGEST_FIRST, *self._by_estimator]
-        best_last = sorted(self.results, key=lambda each: (each.estimator in shared, -order.index(each.estimator)))
+        best_last = sorted(self.results, key=lambda each: (each.estimator in shared, strength(each.estimator)))
         return {each.design: each for each in best_last if each.design not in self.by_design()}
 
     def doubling(self, result: Result) -> Measured:
-        """The resolution from all the training events, over that from half of them."""
+        """The figure from all the training events, over that from half of them."""
         if not result.repeats:
             return FAILED
         variance = (self.spread(result) or 0) ** 2 * (1 + 1 / len(result.repeats))
-        return _geometric_mean(result.logs - np.mean(result.repeat_logs, axis=0), self.averaged, variance)
+        from_half = np.mean([repeat.logs for repeat in result.repeats], axis=0)
+        return _geometric_mean(result.scores.logs - from_half, self.averaged, variance)
 
     def projected(self, result: Result) -> Measured:
         """The ratio to the reference, if twice the training events gained each as much as the last doubling did."""

@@ -1,98 +1,114 @@
-"""Cost against resolution. Designs are chosen on validation events, so that their test figures do not flatter."""
+"""Cost against performance. Designs are chosen on validation events, so that their test figures do not flatter."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from calograin.errors import UserError, choices
 from calograin.evaluation.measured import Measured
-from calograin.evaluation.results import Result
-from calograin.evaluation.validation import resolution_in_spectrum
-from calograin.readout.channels import Size
-from calograin.study.costs import ANY_MATERIAL, Prices, Requirement
+from calograin.evaluation.results import Quantity, Result
 
 
-def cost(size: Size | None, prices: Prices | None) -> float:
-    """With no prices it is the number of channels."""
-    if size is None:
-        raise UserError("Costs need the cells' geometry. Give detector.geometry, with a Cartesian grid.")
-    if prices is None:
-        return size.channels
-    total = sum(
-        n * price.value for n, price in ((size.channels, prices.channel), (size.sensor_area_m2, prices.sensor)) if price
-    )
-    if prices.absorber and not size.absorbers:
-        raise UserError("The absorber's mass is known only for calograin's layered stacks. Leave its price out.")
-    for absorber in (size.absorbers or ()) if prices.absorber else ():
-        if not (price := prices.absorber.get(absorber.material) or prices.absorber.get(ANY_MATERIAL)):
-            raise UserError(
-                f"The absorber {absorber.material} has no price. {choices(absorber.material, prices.absorber)}"
-            )
-        total += absorber.kg * price.value
-    return total
+class Subject(NamedTuple):
+    """What one ranking is about."""
+
+    task: str
+    beam: str
 
 
-def verdict(figure: Measured, requirement: Requirement) -> str:
-    """Within two standard errors of the limit, a figure cannot tell."""
-    if figure.failed or abs(figure.value - requirement.resolution) <= 2 * figure.error:
-        return "too close to tell"
-    return "met" if figure.value < requirement.resolution else "missed"
+class Limit(NamedTuple):
+    """One requirement on one figure."""
+
+    subject: Subject
+    figure: str
+    quantity: Quantity
+    energy: float | None
+    value: float
+
+    @property
+    def allowed(self) -> float:
+        return abs(self.value - self.quantity.ideal)
+
+    def excess(self, figure: Measured) -> float:
+        """The figure's distance from its ideal, in units of what is allowed."""
+        return np.inf if figure.failed else abs(figure.value - self.quantity.ideal) / self.allowed
+
+    def verdict(self, figure: Measured) -> str:
+        """Within two standard errors of the limit, a figure cannot tell."""
+        if figure.failed or abs(self.excess(figure) - 1) <= 2 * figure.error / self.allowed:
+            return "too close to tell"
+        return "met" if self.excess(figure) < 1 else "missed"
 
 
 @dataclass(frozen=True, eq=False)
 class Option:
-    result: Result
+    design: str
     cost: float
-    validation: dict[float, Measured]
-    """The resolution on validation events, at each test energy."""
+    results: Mapping[Subject, Result]
+    ranked_by: Mapping[Subject, str]
+    """The figures that rank the designs."""
 
-    def _ranked_value(self, energy: float) -> float:
-        return np.inf if self.validation[energy].failed else self.validation[energy].value
+    @cached_property
+    def merits(self) -> dict[Subject, float]:
+        """The mean logarithm of each ranking's figure on validation events. A value of zero counts as its error."""
+        merits = {}
+        for subject, result in self.results.items():
+            figures = [result.validation(self.ranked_by[subject], energy) for energy in result.energies]
+            values = [np.inf if figure.failed else figure.value or figure.error for figure in figures]
+            merits[subject] = float(np.log(np.maximum(values, np.finfo(float).tiny)).mean())
+        return merits
 
-    @property
-    def merit(self) -> float:
-        return float(np.mean([np.log(self._ranked_value(energy)) for energy in self.validation]))
+    def validated(self, limit: Limit) -> Measured:
+        return self.results[limit.subject].validation(limit.figure, limit.energy)
 
-    def excess(self, requirements: Sequence[Requirement]) -> float:
-        """The largest of its validation figures, in units of their limits."""
-        return max((self._ranked_value(each.energy) / each.resolution for each in requirements), default=0)
+    def tested(self, limit: Limit) -> Measured:
+        return self.results[limit.subject].scores.figure(limit.figure, limit.energy)
 
-    def tested(self, requirement: Requirement) -> Measured:
-        return self.result.points[self.result.energies.index(requirement.energy)].resolution
+    def excess(self, *limits: Limit) -> float:
+        """The largest on validation events."""
+        return max((limit.excess(self.validated(limit)) for limit in limits), default=0)
 
-    def verdict(self, requirement: Requirement) -> str:
-        """What the test events say."""
-        return verdict(self.tested(requirement), requirement)
-
-    def ruled_out(self, requirement: Requirement) -> bool:
+    def ruled_out(self, limit: Limit) -> bool:
         """The validation or the test events clearly miss it, and the others at least lean that way."""
-        figures = [each for each in (self.validation[requirement.energy], self.tested(requirement)) if not each.failed]
-        missed = any(verdict(figure, requirement) == "missed" for figure in figures)
-        return missed and all(figure.value > requirement.resolution for figure in figures)
+        figures = [each for each in (self.validated(limit), self.tested(limit)) if not each.failed]
+        missed = any(limit.verdict(figure) == "missed" for figure in figures)
+        return missed and all(limit.excess(figure) > 1 for figure in figures)
 
 
 class Recommendation:
-    def __init__(self, results: Sequence[Result], prices: Prices | None, requirements: Sequence[Requirement]) -> None:
-        self.requirements = requirements
-        self.unit = min(prices.currencies) if prices else "channels"
-        options = [
-            Option(
-                result,
-                cost(result.size, prices),
-                {e: resolution_in_spectrum(result.validation, e, result.held_out) for e in result.energies},
-            )
-            for result in results
-        ]
-        self.options = sorted(options, key=lambda option: (option.cost, option.merit))
-        self.front: list[Option] = []
-        """From the cheapest, those that no other beats at the same cost or less."""
-        for option in self.options:
-            if not self.front or option.merit < self.front[-1].merit:
-                self.front.append(option)
-        self.qualified = [option for option in self.options if option.excess(requirements) <= 1]
-        """From the cheapest, those that meet every requirement."""
-        cheaper = self.options[: self.options.index(self.qualified[0])] if self.qualified else self.options
-        self.undecided = [option for option in cheaper if not any(map(option.ruled_out, requirements))]
+    def __init__(self, options: Sequence[Option], limits: Sequence[Limit]) -> None:
+        self.limits = limits
+        self.options = sorted(options, key=lambda option: (option.cost, sum(option.merits.values())))
+        self.chosen = next((option for option in self.options if option.excess(*limits) <= 1), None)
+        """The cheapest that meets every requirement."""
+        self._cheaper = self.options[: self.options.index(self.chosen)] if self.chosen else self.options
+        self.undecided = [option for option in self._cheaper if not any(map(option.ruled_out, limits))]
         """Those cheaper still, which more events might show to meet them."""
-        self.nearest = min(self.undecided or self.options, key=lambda option: option.excess(requirements))
+        self.nearest = self.chosen or min(self.undecided or self.options, key=self._excess)
+
+    def _excess(self, option: Option) -> float:
+        return option.excess(*self.limits)
+
+    def front(self, *subjects: Subject) -> list[Option]:
+        """From the cheapest, those that no other matches in all of these rankings, at the same cost or less."""
+        front: list[Option] = []
+        for option in self.options:
+            if not any(all(other.merits[each] <= option.merits[each] for each in subjects) for other in front):
+                front.append(option)
+        return front
+
+    def binding(self) -> list[Limit]:
+        """The requirements that decide, from the one that is missed most narrowly.
+
+        One binds if a cheaper design misses it alone, so that relaxing it changes the answer. If each of them misses
+        several, all those of the nearest bind. If the cheapest design meets them all, none does.
+        """
+
+        def missed(option: Option) -> list[Limit]:
+            return [limit for limit in self.limits if option.excess(limit) > 1]
+
+        nearest_first = [missed(option) for option in sorted(self._cheaper, key=self._excess)]
+        alone = [limits[0] for limits in nearest_first if len(limits) == 1]
+        return list(dict.fromkeys(alone)) or next(iter(nearest_first), [])

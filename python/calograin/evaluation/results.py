@@ -1,60 +1,112 @@
-"""What one estimator gives on one design."""
+"""What one estimator gives on one design, for one beam of any task."""
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from calograin.evaluation.curve import Curve, fit_curve
-from calograin.evaluation.measured import Measured
+from calograin.evaluation.bootstrap import Replicas
+from calograin.evaluation.measured import FAILED, Measured
 from calograin.evaluation.moments import Sample
-from calograin.evaluation.performance import Estimates, Performance, evaluate, replicas
-from calograin.evaluation.validation import HeldOut
 from calograin.readout.channels import Size
+
+SHOWN_AS = {"%": ("%", 100), "mm": ("mm", 1), "rad": ("mrad", 1000), "": ("", 1)}
+"""For each unit in which figures are kept: that in which they are shown, and the factor."""
+
+
+class Quantity(NamedTuple):
+    """What a figure means."""
+
+    label: str
+    unit: Literal["%", "mm", "rad", ""] = "%"
+    """Figures in "%" are kept as fractions."""
+    ideal: float = 0
+    """A requirement limits the distance from this value."""
+    highest: float | None = None
+    """The most that it can be."""
+    overall: bool = False
+    """It describes all test energies together."""
+
+    @property
+    def shown_unit(self) -> str:
+        return SHOWN_AS[self.unit][0]
+
+    @property
+    def scale(self) -> float:
+        return SHOWN_AS[self.unit][1]
+
+
+class Scores(ABC):
+    """The figures of one fit. Lists follow the rising test energies."""
+
+    @property
+    @abstractmethod
+    def energies(self) -> list[float]: ...
+
+    @property
+    @abstractmethod
+    def counts(self) -> list[int]:
+        """Of the test events."""
+
+    @property
+    @abstractmethod
+    def figures(self) -> list[dict[str, Measured]]: ...
+
+    @property
+    @abstractmethod
+    def logs(self) -> Replicas:
+        """Shape (replicas, energies): the logarithm of the figure that ranks the designs. NaN where it fails."""
+
+    @property
+    @abstractmethod
+    def answers(self) -> list[Sample]:
+        """Numbers that vary from event to event as the errors do. They show how far two trainings disagree."""
+
+    @property
+    def overall(self) -> dict[str, Measured]:
+        return {}
+
+    def column(self, name: str) -> list[Measured]:
+        return [figures[name] for figures in self.figures]
+
+    def figure(self, name: str, energy: float | None) -> Measured:
+        return self.overall[name] if energy is None else self.figures[self.energies.index(energy)][name]
+
+
+Validation = Callable[[str, float | None], Measured]
+"""Like Scores.figure, from training events that the estimator has not seen. Designs are chosen on it."""
+
+
+def unvalidated(name: str, energy: float | None) -> Measured:
+    return FAILED
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
     design: str
     estimator: str
-    estimates: Mapping[float, Estimates]
+    scores: Scores
     history: Mapping[str, list[float]] = field(default_factory=dict)
     size: Size | None = None
-    repeats: Sequence[Mapping[float, Estimates]] = ()
-    """From further trainings, each with its own seed and half of the training events."""
-    validation: Sample = field(default_factory=lambda: np.zeros((2, 0)))
-    """Shape (2, events): the repeats' estimates for training events that they have not seen, and the true energies."""
-    held_out: HeldOut | None = None
-
-    @cached_property
-    def points(self) -> list[Performance]:
-        return evaluate(self.estimates)
-
-    @cached_property
-    def logs(self) -> Sample:
-        return replicas(self.estimates)
-
-    @cached_property
-    def repeat_logs(self) -> list[Sample]:
-        return [replicas(estimates) for estimates in self.repeats]
+    repeats: Sequence[Scores] = ()
+    """Of further trainings, each with its own seed and half of the training events."""
+    validation: Validation = unvalidated
+    missed: Sequence[int] = ()
+    """At each energy, how many test events were left out because they miss the calorimeter."""
 
     @cached_property
     def disagreement(self) -> Sample:
-        """At each energy: the variance of an event's estimates between the repeats, over that between events."""
+        """At each energy: the variance of an event's answers between the repeats, over that between events."""
         shares = []
-        for energy in self.energies:
-            values = np.array([repeat[energy].energy for repeat in self.repeats])
+        for answers in zip(*(repeat.answers for repeat in self.repeats), strict=True):
+            values = np.array(answers)
             values -= values.mean(axis=1, keepdims=True)
             shares.append(values.var(axis=0, ddof=1).mean() / (values.var() or 1))
         return np.array(shares)
 
     @property
     def energies(self) -> list[float]:
-        return sorted(self.estimates)
-
-    def column(self, name: str) -> list[Measured]:
-        return [point.figures()[name] for point in self.points]
-
-    def curve(self, name: str = "resolution", noise_term: bool = False) -> Curve:
-        return fit_curve(self.energies, self.column(name), noise_term)
+        return self.scores.energies

@@ -1,21 +1,24 @@
 """Self-contained HTML pages. Jinja escapes every value, so a user's text stays text."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from calograin.campaign.checks import EventFacts
-from calograin.evaluation.moments import Sample
-from calograin.evaluation.ranking import Ranking, judge
-from calograin.evaluation.recommendation import Recommendation
+from calograin.campaign.conclusions import Advice, Conclusions, RankingConclusion, distinct_designs
+from calograin.campaign.contests import Contest, DesignFacts
+from calograin.evaluation.ranking import judge
+from calograin.evaluation.results import Result
 from calograin.evaluation.samples import Comparison
 from calograin.report import design_plots, plots, shower
 from calograin.report.figures import as_data_url, as_pdf
 from calograin.study.schema import Study
+from calograin.tasks.energy import Energy
 
-NOTABLE_FAINT_SHARE = 0.01
+NOTABLE_SHARE = 0.01
+"""Of events that miss the calorimeter, or leave little in it."""
 MOST_CURVES = 8
 MOST_SHOWERS = 30
 MOST_DETAILED_DESIGNS = 6
@@ -26,15 +29,6 @@ _templates = Environment(
 _templates.globals.update(plots=plots, design_plots=design_plots, shower=shower, judge=judge)
 
 
-class DesignFacts(NamedTuple):
-    rules: Sequence[str]
-    """Each collection's readout, in words."""
-    shower: Sample
-    """Shape (4, hits): x, y, z and the energy, for one test event."""
-    sample: str
-    """Equal for designs that read the same showers."""
-
-
 def comparison_page(comparison: Comparison) -> str:
     title = "{1} against {0}".format(*comparison.labels)
     return _templates.get_template("page.j2").render(
@@ -42,22 +36,63 @@ def comparison_page(comparison: Comparison) -> str:
     )
 
 
-def _distinct(names: Sequence[str], designs: Mapping[str, DesignFacts]) -> list[str]:
-    """The first name of each readout. A scan's point may be another design."""
-    first: dict[tuple[str, ...], str] = {}
-    for name in names:
-        first.setdefault((*designs[name].rules, designs[name].sample), name)
-    return list(first.values())
+@dataclass(frozen=True)
+class Section:
+    """The part of a page that shows one contest."""
+
+    contest: Contest
+    found: RankingConclusion
+    prefix: str
+    """Of its plots' names."""
+    curves: dict[str, Result]
+    """The designs that are drawn against the energy."""
+    detailed: list[str]
+    """The designs whose estimators are drawn."""
+    quoted_energy: float
+    """That of a requirement on it, or else the middle one."""
+
+
+def _quoted_energy(contest: Contest, advice: Advice | None) -> float:
+    energies = contest.ranking.results[0].energies
+    own = (each for each in advice.requirements if (each.task, each.beam) == contest.subject) if advice else ()
+    return next((each.energy_gev for each in own if each.energy_gev), energies[len(energies) // 2])
+
+
+def _section(
+    study: Study,
+    contest: Contest,
+    found: RankingConclusion,
+    advice: Advice | None,
+    designs: Mapping[str, DesignFacts],
+    prefix: str,
+) -> Section:
+    ranking = contest.ranking
+    ranked = ranking.by_design()
+    scanned = {name for scan in study.scans.values() for name in scan.values()}
+    unscanned = [name for name in ranked if name not in scanned]
+    drawn = [ranking.reference, found.best or ranking.reference, *unscanned, *distinct_designs([*ranked], designs)]
+    curves = {name: ranked[name] for name in list(dict.fromkeys(drawn))[:MOST_CURVES]}
+
+    by_estimators = sorted(designs, key=lambda name: (name != ranking.reference, -len(ranking.by_estimator(name))))
+    candidates = distinct_designs(by_estimators, designs)[:MOST_DETAILED_DESIGNS]
+    detailed = [name for name in candidates if len(ranking.by_estimator(name)) > 1]
+    return Section(contest, found, prefix, curves, detailed, _quoted_energy(contest, advice))
+
+
+def _prefixes(contests: Sequence[Contest]) -> list[str]:
+    """The plots of the first energy ranking have none."""
+    plain = next((each for each in contests if isinstance(each.task, Energy)), None)
+    return ["" if each is plain else f"{each.title.replace(', ', '-')}-" for each in contests]
 
 
 def study_page(
     study: Study,
-    ranking: Ranking,
+    conclusions: Conclusions,
+    contests: Sequence[Contest],
     designs: Mapping[str, DesignFacts],
-    events: EventFacts,
     facts: Mapping[str, Any],
-    warnings: Sequence[str] = (),
-    library_check: Comparison | None = None,
+    warnings: Sequence[str],
+    library_checks: Mapping[str, Comparison],
 ) -> tuple[str, dict[str, bytes]]:
     """The page, and its plots as PDF files by name. `facts` is the provenance."""
     pdfs = {}
@@ -68,37 +103,22 @@ def study_page(
         pdfs[name] = as_pdf(figure)
         return url
 
-    ranked, ratios = ranking.by_design(), ranking.order()
-    distinct = _distinct([ranking.reference, *(name for name in ranked if name != ranking.reference)], designs)
-    best, *others = (name for name in ratios if name in distinct)
-    scanned = {name for scan in study.scans.values() for name in scan.values()}
-    curves = list(dict.fromkeys([ranking.reference, best, *(n for n in ranked if n not in scanned), *distinct]))
-    sized = [ranked[name] for name in distinct if ranked[name].size and ranked[name].repeats]
-    advise = sized and (len(sized) > 1 or study.prices or study.requirements)
-    by_estimators = sorted(designs, key=lambda name: (name != ranking.reference, -len(ranking.by_estimator(name))))
-    detailed = _distinct(by_estimators, designs)[:MOST_DETAILED_DESIGNS]
+    advice = conclusions.recommendation
+    parts = zip(contests, conclusions.rankings, _prefixes(contests), strict=True)
     page = _templates.get_template("page.j2").render(
         title=study.title,
         body="study.j2",
         study=study,
-        ranking=ranking,
-        ranked=ranked,
-        ratios=ratios,
+        conclusions=conclusions,
+        sections=[_section(study, contest, found, advice, designs, prefix) for contest, found, prefix in parts],
+        quantities={contest.task.name: contest.task.quantities for contest in contests},
         designs=designs,
-        best=best,
-        left_out=[energy for index, energy in enumerate(ranked[best].energies) if index not in ranking.averaged],
-        ties=[name for name in others if judge(ranking.ratio(ranked[name], ranked[best])) == "indistinguishable"],
-        distinct=distinct,
-        curves={name: ranked[name] for name in curves[:MOST_CURVES]},
-        showers={name: designs[name].shower for name in distinct[:MOST_SHOWERS]},
-        detailed=[name for name in detailed if len(ranking.by_estimator(name)) > 1],
-        advice=Recommendation(sized, study.prices, study.requirements) if advise else None,
+        showers={name: designs[name].shower for name in conclusions.distinct[:MOST_SHOWERS]},
         same_showers=len({design.sample for design in designs.values()}) == 1,
-        notable_faint=events.faint >= NOTABLE_FAINT_SHARE,
+        notable_share=NOTABLE_SHARE,
         saved=saved,
-        events=events,
         facts=facts,
         warnings=warnings,
-        comparison=library_check,
+        library_checks=library_checks,
     )
     return page, pdfs

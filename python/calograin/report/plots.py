@@ -21,7 +21,7 @@ def scan_series(ranking: Ranking, scan: Mapping[str, str]) -> dict[str, Result]:
 def resolutions(ranking: Ranking, series: Mapping[str, Result], reference: str) -> Figure:
     figure, ((top,), (bottom,)) = new_figure(2, size=(6.4, 5.6), sharex=True, height_ratios=[2, 1])
     for index, (label, result) in enumerate(series.items()):
-        draw_points(top, result.energies, result.column("resolution"), index, label, 100)
+        draw_points(top, result.energies, result.scores.column("resolution"), index, label, 100)
         draw_points(bottom, result.energies, ranking.ratios(result, series[reference]), index, label)
     top.set_ylabel("Resolution [%]")
     if top.dataLim.ymax > 8 * top.dataLim.ymin > 0:
@@ -41,7 +41,7 @@ def biases(series: Mapping[str, Result]) -> Figure:
     figure, ((axes,),) = new_figure(size=(6.4, 5.6))
     axes.axhspan(-1, 1, color="0.92", label="±1%")
     for index, (label, result) in enumerate(series.items()):
-        draw_points(axes, result.energies, result.column("bias"), index, label, 100)
+        draw_points(axes, result.energies, result.scores.column("bias"), index, label, 100)
         energy_axis(axes, result.energies)
     axes.set_ylabel("Bias [%]")
     axes.legend(ncols=1 + len(series) // 9, fontsize="small")
@@ -49,9 +49,9 @@ def biases(series: Mapping[str, Result]) -> Figure:
 
 
 def distributions(result: Result) -> Figure:
-    figure, panels = new_panels(len(result.points))
-    for panel, point in zip(panels, result.points, strict=True):
-        values = result.estimates[point.energy].energy
+    figure, panels = new_panels(len(result.scores.points))
+    for panel, point in zip(panels, result.scores.points, strict=True):
+        values = result.scores.estimates[point.energy].energy
         counts, edges = np.histogram(values, 40 if point.gamma.edges is None else point.gamma.edges)
         panel.stairs(counts / np.diff(edges), edges, fill=True, color="0.8")
         for colour, name, fit in zip(COLOURS, ("gamma", "Gaussian"), (point.gamma, point.gauss), strict=False):

@@ -11,7 +11,8 @@ from pathlib import Path
 from calograin.errors import UserError, choices
 from calograin.paths import STEERING
 from calograin.processes import INSTALL_ADVICE, PREFIX
-from calograin.study.schema import MAX_ENERGY_GEV, MAX_EVENTS, Beam, Spectrum
+from calograin.study.beam import Beam
+from calograin.study.events import MAX_ENERGY_GEV, MAX_EVENTS, Spectrum
 
 MAX_SEED = 2**62
 

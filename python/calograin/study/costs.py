@@ -46,6 +46,26 @@ class Prices(Section):
         return self
 
 
-class Requirement(Section):
-    energy: Energy
-    resolution: Annotated[float, BeforeValidator(lambda text: units.parse(text, {"%": 0.01})), Field(gt=0)]
+LIMIT_UNITS = {"%": {"%": 0.01}, "mm": units.LENGTH, "rad": units.ANGLE}
+
+
+def _limit(text: object) -> Amount:
+    """A fraction, a length in mm or an angle in rad, or a plain number. Which a figure needs is its task's to say."""
+    if type(text) in (int, float):
+        return Amount(units.split(f"{text} x", ("x",))[0], "")
+    _, written = units.split(text, tuple(unit for known in LIMIT_UNITS.values() for unit in known))
+    kind = next(kind for kind, known in LIMIT_UNITS.items() if written in known)
+    return Amount(units.parse(text, LIMIT_UNITS[kind]), kind)
+
+
+class Requirement(Section, extra="allow"):
+    """Its other keys are figures of the task, with their limits."""
+
+    __pydantic_extra__: dict[str, Annotated[Amount, BeforeValidator(_limit)]] = Field(init=False)
+    task: str | None = None
+    beam: str | None = None
+    energy: Energy | None = None
+
+    @property
+    def limits(self) -> dict[str, Amount]:
+        return self.__pydantic_extra__

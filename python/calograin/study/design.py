@@ -1,24 +1,11 @@
 """A readout design, as a study file or the command line states it."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from calograin.study.quantities import Constants, Count, Depth, Energy, Index, Length, Section, Signal, Time
-
-EstimatorName = Literal[
-    "sum-e",
-    "n-hits",
-    "n-hits-spline",
-    "software-compensation",
-    "mlp",
-    "mlp-mse",
-    "mlp-relative-mse",
-    "dgcnn",
-    "compensation-cnn",
-    "default",
-]
 
 MAX_CHOSEN_LAYERS = 200
 _INTEGER = r"\s*([-+]?\d{1,10})?\s*"
@@ -113,7 +100,7 @@ class Design(ReadoutSettings):
     """Settings for all collections, which those under `collections` override key by key."""
 
     collections: dict[str, ReadoutSettings] = Field(default_factory=dict)
-    estimators: Annotated[list[EstimatorName], Field(min_length=1)] | None = None
+    estimators: Annotated[list[str], Field(min_length=1)] | None = None
     constants: Constants = Field(default_factory=dict)
     """Other values than the detector's need a simulation of their own."""
     choose_layers: Annotated[Count, Field(le=MAX_CHOSEN_LAYERS)] | None = None

@@ -33,6 +33,11 @@ def signal(text: object) -> Amount:
     return _amount(text, units.ENERGY, ("MIP",))
 
 
+def as_list(value: object) -> object:
+    """Where a list is expected, one value may stand alone."""
+    return value if isinstance(value, list) else [value]
+
+
 FROM_TEXT = "from text"
 """The context in which study files and flags are validated. There a number with no unit is a mistake."""
 

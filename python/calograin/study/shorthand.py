@@ -17,6 +17,8 @@ Table = dict[str, Any]
 class Size(BaseModel, extra="forbid"):
     train: Table = Field(default_factory=dict)
     test: Table = Field(default_factory=dict)
+    beams: Table = Field(default_factory=dict)
+    tasks: Table = Field(default_factory=dict)
 
 
 class Scan(BaseModel, extra="allow"):
@@ -41,8 +43,10 @@ class Shorthand(BaseModel, extra="allow"):
             return table
         if size not in self.sizes:
             raise UserError(f"size: There is no table sizes.{size}. {choices(size, self.sizes)}")
-        changes = self.sizes[size].model_dump()
-        return table | {key: table[key] | changes[key] for key in changes if isinstance(table.get(key), dict)}
+        for key, changes in self.sizes[size].model_dump(exclude_unset=True).items():
+            if isinstance(stated := table.get(key, {}), dict):
+                table[key] = overlay(stated, changes) if key in ("beams", "tasks") else stated | changes
+        return table
 
     def points(self, name: str) -> dict[str, Table]:
         """A scan's designs by their labels: every combination of the listed values."""

@@ -13,7 +13,7 @@ from calograin.errors import UserError
 from calograin.paths import PACKAGE
 from calograin.study.schema import Batch
 from calograin.workflow.rates import Rates
-from calograin.workflow.task import Task
+from calograin.workflow.step import Step
 
 SUBMIT_PROGRAMS = {"slurm": "sbatch", "htcondor": "condor_submit"}
 SLOWEST_NODE = 10
@@ -70,10 +70,10 @@ def snakemake_command(jobs: int | None, executor: str, batch: Batch, folder: Pat
     return [sys.executable, "-m", "snakemake", "--snakefile", snakefile, "--scheduler", "greedy", *trust, *placement]
 
 
-def resources(task: Task, executor: str, batch: Batch) -> dict[str, dict[str, Any]]:
+def resources(step: Step, executor: str, batch: Batch) -> dict[str, dict[str, Any]]:
     """A step's limits, which double with each retry, and its other resources."""
-    stated = {**batch.resources.get("all", {}), **batch.resources.get(task.kind, {})}
-    limits = {"mem_mb": task.memory_mb, "runtime": round(30 + SLOWEST_NODE * task.seconds(Rates()) / 60)}
+    stated = {**batch.resources.get("all", {}), **batch.resources.get(step.kind, {})}
+    limits = {"mem_mb": step.memory_mb, "runtime": round(30 + SLOWEST_NODE * step.seconds(Rates()) / 60)}
     limits |= {name: value for name, value in stated.items() if name in limits and isinstance(value, int)}
     others = {name: value for name, value in stated.items() if limits.get(name) != value}
     if executor == "htcondor":

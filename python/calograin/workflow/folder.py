@@ -12,9 +12,10 @@ from filelock import FileLock, Timeout
 from calograin.errors import UserError
 from calograin.files import checksum, write_text
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 MARKER = "calograin-run.json"
-OUR_NAMES = ("samples", "work", "logs", "models", "plots", "report.html", "results.csv")
+NAMES_SINCE_FORMAT_2 = ("estimates", "figures.csv", "conclusions.json")
+OUR_NAMES = ("samples", "work", "logs", "models", "plots", "report.html", "results.csv", *NAMES_SINCE_FORMAT_2)
 
 
 PUBLISHED = Path("work/published.json")
@@ -61,6 +62,9 @@ class RunFolder:
             raise UserError(f'{marker} is damaged. Replace its text with {{"format": {RUN_FORMAT}}}.') from None
         if later:
             raise UserError(f"{self.path} was written by a later calograin. Upgrade, or choose another folder with -o.")
+        for name in NAMES_SINCE_FORMAT_2 if stored["format"] < 2 else ():
+            if (self.path / name).exists():
+                raise UserError(f"A study now writes its own {name}, and {self.path} has one of yours. Move it away.")
         self._sizes, self._checksums = stored.get("sizes", {}), stored.get("checksums", {})
 
     def _checksum(self, name: Path) -> str:

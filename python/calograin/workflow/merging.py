@@ -7,45 +7,24 @@ from pathlib import Path
 
 import numpy as np
 
-from calograin.campaign.summary import EVENT, summarise_events
-from calograin.edm.events import Events
+from calograin.campaign.cache import cache_path, write_chunk
+from calograin.campaign.designs import PlannedDesign
+from calograin.campaign.samples import SampleFile, users_file_key
+from calograin.campaign.summary import EVENT, require_single_primaries, summarise_events
 from calograin.edm.reader import EventFile
 from calograin.errors import UserError
-from calograin.files import code_digest, digest, replacing
+from calograin.files import replacing
 from calograin.readout.readout import Collection, Readout, Rule, read_for
-from calograin.workflow.cache import write_chunk
-from calograin.workflow.designs import PlannedDesign
 from calograin.workflow.rates import Rates
-from calograin.workflow.samples import SampleFile, users_file_key
-from calograin.workflow.task import Task
+from calograin.workflow.step import Step
 
 SECONDS_PER_HIT = 3e-8, 8e-9
 """For reading a fine hit, and for merging it in each design."""
 BYTES_PER_HIT = 12
 
 
-def cache_path(sample: SampleFile, design: PlannedDesign) -> Path:
-    return Path(f"work/hits/{digest(sample.key, design.key, code_digest())}.arrays")
-
-
-def events_path(sample: SampleFile, design: PlannedDesign) -> Path:
-    """The file of the events' summaries, which all designs share."""
-    collections = [(each.name, each.clusters) for each in design.collections]
-    return Path(f"work/hits/{digest(sample.key, collections, code_digest())}.events.npy")
-
-
-def require_single_primaries(events: Events, path: Path) -> None:
-    counts = np.diff(events.primary_offsets)
-    if (counts != 1).any():
-        wrong = np.argmax(counts != 1)
-        raise UserError(
-            f"Event {events.header['eventNumber'][wrong]} of {path} has {counts[wrong]} primaries. A study needs "
-            "exactly one particle with generatorStatus 1 in each event. Use a particle gun."
-        )
-
-
 @dataclass(frozen=True)
-class Merge(Task):
+class Merge(Step):
     kind = "merge"
     sample: SampleFile
     collections: Sequence[Collection]
@@ -80,10 +59,9 @@ class Merge(Task):
             outputs = [stack.enter_context(stack.enter_context(replacing(path)).open("wb")) for path in self.outputs]
             for events in read_for(file, readouts):
                 require_single_primaries(events, file.path)
-                summary = summarise_events(events)
-                summaries.append(summary)
+                summaries.append(summarise_events(events))
                 for cache, design in zip(outputs, designs, strict=False):
-                    write_chunk(cache, summary["energy"], design, [readout(events) for readout in design])
+                    write_chunk(cache, design, [readout(events) for readout in design])
             if self.summaries:
                 np.save(outputs[-1], np.concatenate(summaries))
             if not self.sample.job and users_file_key(self.sample.path) != self.sample.key:

@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from calograin.campaign.samples import mean_energy
 from calograin.edm.events import total_energy
 from calograin.edm.reader import EventFile
 from calograin.readout.readout import read_for
@@ -13,7 +14,6 @@ from calograin.simulation.job import Job
 from calograin.simulation.run import simulate
 from calograin.workflow.plan import Plan
 from calograin.workflow.rates import Rates
-from calograin.workflow.samples import mean_energy
 from calograin.workflow.simulating import Simulate
 
 PILOT_GEV = 600
@@ -34,7 +34,7 @@ def _timed(job: Job, output: Path) -> float:
 
 def _measure_hits(plan: Plan, path: Path) -> tuple[Rates, float]:
     """From a file's first events. Then their mean energy."""
-    designs = {design.key: design.trial_readouts() for design in plan.setups[0].designs}
+    designs = {design.key: design.trial_readouts() for design in plan.campaign.setups[0].designs}
     fine, merged, gev, count = 0, dict.fromkeys(designs, 0), 0.0, 0
     with EventFile(path) as file:
         for events in read_for(file, [readout for readouts in designs.values() for readout in readouts]):
@@ -51,15 +51,15 @@ def _measure_hits(plan: Plan, path: Path) -> tuple[Rates, float]:
 
 def measure_rates(plan: Plan) -> Rates:
     """On the study's first geometry. Nothing is left on disk."""
-    samples = [*plan.setups[0].training.train, *plan.setups[0].training.test]
-    pending = [task.sample.path for task in plan.pending() if isinstance(task, Simulate)]
+    samples = plan.campaign.setups[0].samples
+    pending = [step.sample.path for step in plan.pending() if isinstance(step, Simulate)]
     if not (job := next((sample.job for sample in samples if sample.path in pending), None)):
         existing = next((sample.path for sample in samples if plan.folder.has(sample.path)), None)
         return _measure_hits(plan, plan.folder.path / existing)[0] if existing else Rates()
     events = min(max(round(PILOT_GEV / mean_energy(job.energy, job.spectrum)), PILOT_EVENTS[0]), PILOT_EVENTS[1])
     with TemporaryDirectory() as folder:
         empty, pilot = Path(folder) / "start.root", Path(folder) / "pilot.root"
-        muon = job.beam.model_copy(update={"particle": "mu-"})
+        muon = job.beam.model_copy(update={"particle": "mu-", "distance": 0})
         start = _timed(replace(job, beam=muon, energy=(1, 1), events=1, fast=False), empty)
         seconds = _timed(replace(job, events=events, fast=False), pilot) - start
         rates, mean_gev = _measure_hits(plan, pilot)
@@ -73,6 +73,6 @@ def estimate(plan: Plan) -> Estimate:
     pending = plan.pending()
     rates = measure_rates(plan) if len(pending) > 1 else Rates()
     seconds: dict[str, float] = {}
-    for task in pending:
-        seconds[task.kind] = seconds.get(task.kind, 0) + task.seconds(rates)
-    return Estimate(seconds, sum(task.disk_bytes(rates) for task in pending))
+    for step in pending:
+        seconds[step.kind] = seconds.get(step.kind, 0) + step.seconds(rates)
+    return Estimate(seconds, sum(step.disk_bytes(rates) for step in pending))

@@ -18,7 +18,7 @@ from calograin.study.schema import Batch
 from calograin.workflow.executors import resources, snakemake_command
 from calograin.workflow.plan import Plan
 from calograin.workflow.rates import Rates
-from calograin.workflow.task import TASKS_FILE, Task
+from calograin.workflow.step import STEPS_FILE, Step
 
 POLL_SECONDS = 0.5
 CANCEL_SECONDS = 15
@@ -27,62 +27,62 @@ LAST_LINES = 3
 FULL_DISK_BYTES = 20_000_000
 
 
-def _priorities(tasks: Sequence[Task]) -> list[int]:
+def _priorities(steps: Sequence[Step]) -> list[int]:
     """The seconds from each step's start to the report's end. Long chains go first, so no core idles at the end."""
-    makers = {path: index for index, task in enumerate(tasks) for path in task.outputs}
-    users: list[set[int]] = [set() for _ in tasks]
-    for index, task in enumerate(tasks):
-        for path in set(task.inputs) & makers.keys():
+    makers = {path: index for index, step in enumerate(steps) for path in step.outputs}
+    users: list[set[int]] = [set() for _ in steps]
+    for index, step in enumerate(steps):
+        for path in set(step.inputs) & makers.keys():
             users[makers[path]].add(index)
 
     @cache
     def chain(index: int) -> float:
-        return tasks[index].seconds(Rates()) + max(map(chain, users[index]), default=0)
+        return steps[index].seconds(Rates()) + max(map(chain, users[index]), default=0)
 
-    return [round(chain(index)) for index in range(len(tasks))]
+    return [round(chain(index)) for index in range(len(steps))]
 
 
-def _write_steps(folder: Path, tasks: Sequence[Task], executor: str, batch: Batch) -> None:
-    outputs = [task.outputs for task in tasks]
+def _write_steps(folder: Path, steps: Sequence[Step], executor: str, batch: Batch) -> None:
+    outputs = [step.outputs for step in steps]
     awaited = {path for paths in outputs for path in paths}
-    steps = [
+    rules = [
         {
-            "kind": task.kind,
-            "inputs": [str(path) for path in task.inputs if path in awaited],
+            "kind": step.kind,
+            "inputs": [str(path) for path in step.inputs if path in awaited],
             "outputs": [str(path) for path in paths],
-            "log": str(task.log),
+            "log": str(step.log),
             "priority": priority,
-            **resources(task, executor, batch),
+            **resources(step, executor, batch),
         }
-        for task, paths, priority in zip(tasks, outputs, _priorities(tasks), strict=True)
+        for step, paths, priority in zip(steps, outputs, _priorities(steps), strict=True)
     ]
-    write_text(folder / "work/steps.json", json.dumps(steps))
-    with replacing(folder / TASKS_FILE) as temporary:
-        temporary.write_bytes(pickle.dumps([pickle.dumps(task) for task in tasks]))
-    for stale in (*awaited, *(path for task in tasks for path in (task.log, task.progress))):
+    write_text(folder / "work/steps.json", json.dumps(rules))
+    with replacing(folder / STEPS_FILE) as temporary:
+        temporary.write_bytes(pickle.dumps([pickle.dumps(step) for step in steps]))
+    for stale in (*awaited, *(path for step in steps for path in (step.log, step.progress))):
         (folder / stale).unlink(missing_ok=True)
 
 
-def _fraction_done(folder: Path, task: Task) -> float:
-    if all((folder / path).exists() for path in task.outputs):
+def _fraction_done(folder: Path, step: Step) -> float:
+    if all((folder / path).exists() for path in step.outputs):
         return 1
     with suppress(OSError, ValueError):
-        return min(float((folder / task.progress).read_text()), 0.99)
+        return min(float((folder / step.progress).read_text()), 0.99)
     return 0
 
 
-def _failure(folder: Path, tasks: Sequence[Task], snakemake_log: Path, status: int) -> UserError:
+def _failure(folder: Path, steps: Sequence[Step], snakemake_log: Path, status: int) -> UserError:
     resume = "The same command goes on from here, with finished steps kept."
     full = "the disk is full. Free some space." if shutil.disk_usage(folder).free < FULL_DISK_BYTES else None
     killed = f"it was killed, perhaps for lack of memory or time, or did not start. See also {snakemake_log}."
-    for task in tasks:
-        log = folder / task.log
-        if log.exists() and _fraction_done(folder, task) < 1:
+    for step in steps:
+        log = folder / step.log
+        if log.exists() and _fraction_done(folder, step) < 1:
             _, found, cause = f"\n{log.read_text(errors='replace').strip()}".rpartition("\nError: ")
             if not found:
                 crashed = "\nTraceback" in cause
                 cause = cause.rpartition("\n")[2] if crashed else killed
-            return UserError(f"The {task.kind} step failed: {full or cause}\nIts log is {log}. {resume}")
+            return UserError(f"The {step.kind} step failed: {full or cause}\nIts log is {log}. {resume}")
     cause = full or _snakemake_cause(snakemake_log.read_text(errors="replace"), status)
     return UserError(f"Snakemake failed: {cause}\nIts log is {snakemake_log}. {resume}")
 
@@ -110,22 +110,22 @@ def run_plan(
         return
     folder, log = plan.folder.path, plan.folder.path / "logs/snakemake.log"
     with plan.folder.locked():
-        if not (tasks := plan.pending()):
+        if not (steps := plan.pending()):
             return
-        _write_steps(folder, tasks, executor, plan.study.batch)
+        _write_steps(folder, steps, executor, plan.study.batch)
         # A killed run may have finished files that it did not record.
         plan.folder.record(
-            (path for task in plan.tasks for path in (*task.inputs, *task.outputs) if not path.is_absolute()),
-            forget=[path for task in tasks for path in task.outputs],
+            (path for step in plan.steps for path in (*step.inputs, *step.outputs) if not path.is_absolute()),
+            forget=[path for step in steps for path in step.outputs],
         )
         log.parent.mkdir(exist_ok=True)
-        costs, done = [task.seconds(Rates()) for task in tasks], [0.0] * len(tasks)
+        costs, done = [step.seconds(Rates()) for step in steps], [0.0] * len(steps)
 
         def watch() -> None:
             changed = [index for index, fraction in enumerate(done) if fraction < 1]
             for index in changed:
-                done[index] = _fraction_done(folder, tasks[index])
-            if finished := [path for index in changed if done[index] == 1 for path in tasks[index].outputs]:
+                done[index] = _fraction_done(folder, steps[index])
+            if finished := [path for index in changed if done[index] == 1 for path in steps[index].outputs]:
                 with suppress(OSError):  # On a full disk, the steps' own failure says so.
                     plan.folder.record(finished)
             progress(sum(fraction * cost for fraction, cost in zip(done, costs, strict=True)) / sum(costs))
@@ -143,4 +143,4 @@ def run_plan(
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(CANCEL_SECONDS)
         if process.returncode != 0:
-            raise _failure(folder, tasks, log, process.returncode)
+            raise _failure(folder, steps, log, process.returncode)

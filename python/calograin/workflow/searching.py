@@ -5,29 +5,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from calograin.campaign.misses import containment
+from calograin.campaign.designs import LayerChoice
+from calograin.campaign.fitting import best_layers
+from calograin.campaign.training import Training, cached_files
 from calograin.errors import blaming
-from calograin.estimators.inputs import Part
-from calograin.estimators.placement import choose_layers
 from calograin.files import write_text
-from calograin.workflow.designs import LayerChoice
-from calograin.workflow.fits import Training
-from calograin.workflow.merging import cache_path, events_path
 from calograin.workflow.rates import Rates
-from calograin.workflow.task import Task
+from calograin.workflow.step import Step
 
 
 @dataclass(frozen=True)
-class Search(Task):
+class Search(Step):
     kind = "search"
     training: Training
     choice: LayerChoice
 
     @property
     def inputs(self) -> Sequence[Path]:
-        candidates = self.choice.candidates
-        paths = [path(sample, candidates) for sample in self.training.train for path in (cache_path, events_path)]
-        return [*paths, *candidates.inputs]
+        return cached_files(self.training.train, self.choice.candidates)
 
     @property
     def outputs(self) -> Sequence[Path]:
@@ -37,9 +32,5 @@ class Search(Task):
         return 20
 
     def run(self) -> None:
-        choice = self.choice
-        train, _ = self.training.hits(choice.candidates)
-        reached = Part(train, ~containment(self.training.training_events(choice.candidates)).missed)
-        with blaming(f"designs.{choice.candidates.name}"):
-            layers = choose_layers(reached, choice.layers, choice.count, self.training.test_energies)
-        write_text(choice.path, json.dumps(layers))
+        with blaming(f"designs.{self.choice.candidates.name}"):
+            write_text(self.choice.path, json.dumps(best_layers(self.training, self.choice)))

@@ -4,21 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from calograin.campaign.samples import SUFFIX, SampleFile
 from calograin.errors import UserError
 from calograin.simulation.inputs import inputs_digest
 from calograin.simulation.job import Job
 from calograin.simulation.run import simulate
+from calograin.study.beam import Beam
 from calograin.workflow.folder import RunFolder
 from calograin.workflow.rates import Rates
-from calograin.workflow.samples import SUFFIX, SampleFile, longest_beginning
-from calograin.workflow.task import Task
+from calograin.workflow.step import Step
 
 LIBRARY_GEV = 10_000
 """Building a library takes about as long as full showers of this energy."""
 
 
 @dataclass(frozen=True)
-class BuildLibrary(Task):
+class BuildLibrary(Step):
     """Fills the cache once, while the other cores simulate test events instead of waiting for it."""
 
     kind = "library"
@@ -37,7 +38,7 @@ class BuildLibrary(Task):
 
 
 @dataclass(frozen=True)
-class Simulate(Task):
+class Simulate(Step):
     kind = "simulate"
     job: Job
     sample: SampleFile
@@ -76,12 +77,23 @@ class Simulate(Task):
             )
 
 
-def simulation_tasks(samples: Sequence[SampleFile], folder: RunFolder) -> Iterator[Task]:
+def longest_beginning(sample: SampleFile, folder: RunFolder) -> Path | None:
+    """The largest whole file that the same job has made with fewer events."""
+    stem = sample.path.name.rpartition("-")[0]
+    names = (path.name for path in (folder.path / sample.path.parent).glob(f"{stem}-[0-9]*{SUFFIX}"))
+    counts = (name.removeprefix(f"{stem}-").removesuffix(SUFFIX) for name in names)
+    fewer = sorted((int(count) for count in counts if count.isdigit() and int(count) < sample.events), reverse=True)
+    return next(filter(folder.has, (sample.path.with_name(f"{stem}-{count}{SUFFIX}") for count in fewer)), None)
+
+
+def simulation_steps(samples: Sequence[SampleFile], folder: RunFolder) -> Iterator[Step]:
     """For samples of one geometry."""
-    library: list[Path] = []
+    libraries: dict[Beam, Path] = {}
     for sample in {sample.key: sample for sample in samples}.values():
-        if sample.job and sample.job.fast and not library:
-            library = [Path(f"work/{sample.key.partition('-')[0]}{SUFFIX}")]
-            yield BuildLibrary(sample.job, library[0])
-        if sample.job:
-            yield Simulate(sample.job, sample, library if sample.job.fast else (), longest_beginning(sample, folder))
+        if not (job := sample.job):
+            continue
+        if job.fast and job.beam not in libraries:
+            marker = Path(f"work/{sample.key.partition('-')[0]}{SUFFIX}")
+            yield BuildLibrary(job, marker)
+            libraries[job.beam] = marker
+        yield Simulate(job, sample, [libraries[job.beam]] if job.fast else [], longest_beginning(sample, folder))

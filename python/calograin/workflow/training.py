@@ -2,56 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from calograin.campaign.checks import by_test_energy
-from calograin.campaign.misses import containment
-from calograin.campaign.summary import Summary
-from calograin.deploy.card import describe_beam, describe_input, make_card
-from calograin.deploy.model import Model
+from calograin.campaign.fits import Fit
+from calograin.campaign.fitting import EventRecord, run_repeat
+from calograin.campaign.training import cached_files
+from calograin.deploy.fitted import export_fit, run_exported
 from calograin.errors import blaming
-from calograin.estimators.catalogue import train_estimator
-from calograin.estimators.inputs import Part, first_events
-from calograin.estimators.layout import survey
 from calograin.files import replacing
-from calograin.workflow.cache import CachedSample
-from calograin.workflow.fits import Fit
-from calograin.workflow.merging import cache_path, events_path
 from calograin.workflow.rates import Rates
-from calograin.workflow.task import Task
+from calograin.workflow.step import Step
 
-if TYPE_CHECKING:
-    from calograin.estimators.base import Estimator, History
-
-
-class Cost(NamedTuple):
-    """Seconds, measured on the prototypes."""
-
-    fixed: float
-    epochs_per_event: float
-    """Of the whole schedule."""
-    epochs_per_hit: float
-    pass_per_event: float
-    """Of one pass over the training or the test events."""
-    pass_per_hit: float
-
-
-SIMPLE = Cost(1, 0, 0, 3e-5, 1e-7)
-NETWORKS = {
-    "default": Cost(8, 2e-4, 0, 1.5e-4, 7e-7),
-    "dgcnn": Cost(30, 0.1, 6e-3, 1e-3, 4e-5),
-    "compensation-cnn": Cost(30, 0.05, 0, 3e-4, 1e-6),
-    **dict.fromkeys(("mlp", "mlp-mse", "mlp-relative-mse"), Cost(8, 1.2e-3, 0, 1e-4, 1e-7)),
-}
+START_SECONDS = 6
 
 
 def fit_seconds(fit: Fit, rates: Rates) -> float:
-    cost = NETWORKS.get(fit.estimator, SIMPLE)
+    cost = fit.method.cost
     (train, train_hits), (test, test_hits) = (
         (sum(s.events for s in samples), rates.merged_hits(fit.design.key, sum(s.total_gev for s in samples)))
         for samples in (fit.training.train, fit.training.test)
@@ -63,103 +29,39 @@ def fit_seconds(fit: Fit, rates: Rates) -> float:
 
 
 @dataclass(frozen=True)
-class Train(Task):
+class Train(Step):
     kind = "train"
     memory_mb = 4000
     fits: Sequence[Fit]
-    """All of one design."""
+    """All of one design and one task."""
     missing: Sequence[Path]
+    awaited: Sequence[Path]
+    """Models that another step makes."""
 
     @property
     def inputs(self) -> Sequence[Path]:
-        training, design = self.fits[0].training, self.fits[0].design
-        samples = *training.train, *training.test
-        return [*(path(sample, design) for sample in samples for path in (cache_path, events_path)), *design.inputs]
+        training = self.fits[0].training
+        return [*cached_files([*training.train, *training.test], self.fits[0].design), *self.awaited]
 
     @property
     def outputs(self) -> Sequence[Path]:
         return self.missing
 
     def seconds(self, rates: Rates) -> float:
-        return 6 + sum(fit_seconds(fit, rates) for fit in self.fits)
+        return START_SECONDS + sum(fit_seconds(fit, rates) for fit in self.fits)
 
     def run(self) -> None:
         training, design = self.fits[0].training, self.fits[0].design
-        train_events, test_events = training.checked_events(design)
-        train, test = training.hits(design)
-        common = self._survey(test, test_events)
-        common["trained_on"] = np.unique(train_events["pdg"])
+        train, test = training.checked_events(design)
+        record = EventRecord.of(training, train, test)
         for done, fit in enumerate(self.fits, 1):
-            with blaming(f"{fit.estimator} on the design {design.name}"):
-                run = _run_exported if fit.repeat is None else _run_repeat
-                arrays = run(fit, train, test, train_events)
-            with replacing(fit.estimates_path) as temporary:
-                np.savez(temporary, **(common | arrays))
+            with blaming(f"{fit.estimator} for {training.task.name} on the design {design.name}"):
+                # New test events need no new model.
+                if fit.repeat is None and not fit.model_path.exists():
+                    with replacing(fit.model_path) as temporary:
+                        temporary.write_bytes(export_fit(fit, train))
+                outcome = (
+                    run_exported(fit, test, record) if fit.repeat is None else run_repeat(fit, train, test, record)
+                )
+            outcome.save(fit.estimates_path)
             self.report_progress(done / len(self.fits))
-
-    def _survey(self, test: CachedSample, events: Summary) -> dict[str, Any]:
-        """What all fits' files say of the test events, and for the report the hits of one at the middle energy."""
-        missed, faint = containment(events)
-        groups = list(by_test_energy(events["energy"], self.fits[0].training.test_energies).values())
-        middle = groups[len(groups) // 2]
-        ((shower, _),) = Part(test, np.arange(len(events)) == middle[~missed[middle]][0])
-        counts = [sum(np.diff(hits.offsets) for hits in merged) for merged, _ in test.hits()]
-        return {
-            "truth": events["energy"],
-            "tested_on": np.unique(events["pdg"]),
-            "missed": missed,
-            "faint": faint,
-            "hits": np.concatenate(counts).astype(np.int32),
-            "shower": np.vstack([shower.position.T, shower.energy]),
-        }
-
-
-def _learnt_from(fit: Fit, events: Summary) -> NDArray[np.bool_]:
-    return fit.chosen(len(events)) & ~containment(events).missed
-
-
-def _fit(fit: Fit, train: CachedSample, learnt_from: NDArray[np.bool_]) -> tuple["Estimator", "History"]:
-    sample = Part(train, learnt_from)
-    return train_estimator(fit.estimator, sample, survey(sample, len(train.readouts)), fit.schedule, fit.seed)
-
-
-def _run_repeat(fit: Fit, train: CachedSample, test: CachedSample, events: Summary) -> dict[str, Any]:
-    estimator, _ = _fit(fit, train, _learnt_from(fit, events))
-    unseen = fit.unseen(len(events)) & ~containment(events).missed
-    (estimates, _), truth = estimator.estimate(Part(train, unseen))
-    arrays = {"validation": np.vstack([estimates, truth]), "validation_events": np.flatnonzero(unseen)}
-    return arrays if fit.repeat == "validator" else arrays | {"estimates": estimator.estimate(test)[0]}
-
-
-def _run_exported(fit: Fit, train: CachedSample, test: CachedSample, events: Summary) -> dict[str, Any]:
-    # New test events need no new fit.
-    if not fit.model_path.exists():
-        with replacing(fit.model_path) as temporary:
-            temporary.write_bytes(_export(fit, train, events))
-    model = Model(fit.model_path)
-    return {"estimates": np.hstack([model(merged, test.encodings) for merged, _ in test.hits()])}
-
-
-def _export(fit: Fit, train: CachedSample, events: Summary) -> bytes:
-    from calograin.deploy.export import export  # It imports TensorFlow, which only this step needs.
-
-    learnt_from = _learnt_from(fit, events)
-    estimator, history = _fit(fit, train, learnt_from)
-    used = events[learnt_from]
-    card = make_card(
-        fit.estimator,
-        fit.design.name,
-        [describe_input(readout, roles) for readout, roles in zip(train.readouts, train.roles, strict=True)],
-        np.unique(used["pdg"]).tolist(),
-        (used["energy"].min(), used["energy"].max()),
-        {
-            **fit.training.provenance,
-            "training_events": len(used),
-            "schedule": fit.schedule,
-            "versions": {package: version(package) for package in ("calograin", "keras", "tf2onnx")},
-        },
-        beam=describe_beam(used["vertex"], used["direction"]),
-        simulated_with=fit.training.simulated_with,
-    )
-    card["history"] = {key: [x if np.isfinite(x) else None for x in losses] for key, losses in history.items()}
-    return export(estimator, train.readouts, card, first_events(Part(train, learnt_from), 1)[0])

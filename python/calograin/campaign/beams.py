@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from calograin.errors import UserError
 from calograin.readout.readout import Readout
-from calograin.study.schema import Beam
+from calograin.study.beam import Beam
 
 
 def covering_beam(beam: Beam, readouts: Iterable[Readout]) -> Beam:
@@ -18,14 +18,15 @@ def covering_beam(beam: Beam, readouts: Iterable[Readout]) -> Beam:
         if readout.channels:
             axes = zip(readout.channels.largest_cell, readout.channels.cells_across, strict=True)
             widest = max([widest, *(width for width, cells in axes if cells > 1)])
-        elif not beam.angle_spread:
+        elif not (beam.angle_spread or beam.theta or beam.phi):
             raise UserError(
                 f"The beam must cover the coarsest cell, and the cells of {readout.collection.name} have no known "
-                'size. Give beam.position_spread as half of that size, or as "0 mm" for a pencil beam.'
+                'size. Give its position_spread as half of that size, or as "0 mm" for a pencil beam.'
             )
     return beam.model_copy(update={"position_spread": float(f"{widest / 2:.6g}")})
 
 
 def describe_beam(beam: Beam) -> str:
     side = 2 * beam.position_spread
-    return f"{beam.particle}, {f'over a square of {side:g} mm' if side else 'from one point'}"
+    parts = [beam.particle, f"over a square of {side:g} mm" if side else "from one point"]
+    return ", ".join([*parts, *([f"after a flight of {beam.distance:g} mm"] if beam.distance else [])])

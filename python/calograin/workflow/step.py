@@ -1,4 +1,4 @@
-"""A step of a study. Snakemake runs one as `python -m calograin.workflow.task INDEX PARENT`, in the run folder."""
+"""A step of a study. Snakemake runs one as `python -m calograin.workflow.step INDEX PARENT`, in the run folder."""
 
 import os
 import pickle
@@ -15,10 +15,10 @@ from calograin.study.schema import StepKind
 from calograin.workflow.folder import RunFolder
 from calograin.workflow.rates import Rates
 
-TASKS_FILE = Path("work/tasks.pickle")
+STEPS_FILE = Path("work/steps.pickle")
 
 
-class Task(ABC):
+class Step(ABC):
     """Its paths are relative to the run folder. Outputs are named after what they contain, and appear whole, so a
     step is done exactly when they exist."""
 
@@ -67,13 +67,13 @@ def main() -> None:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
         os.environ[variable] = "1"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    task = pickle.loads(pickle.loads(TASKS_FILE.read_bytes())[index])
+    step = pickle.loads(pickle.loads(STEPS_FILE.read_bytes())[index])
     start = sum(os.times()[:4])
     try:
-        task.run()
+        step.run()
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
-    task.progress.unlink(missing_ok=True)
+    step.progress.unlink(missing_ok=True)
     print(f"Done in {sum(os.times()[:4]) - start:.1f} CPU seconds")
 
 

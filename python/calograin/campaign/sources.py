@@ -1,48 +1,42 @@
-"""Where a study's events come from, and what their collections are."""
+"""What a user brings to a study: a detector and files of events, and the collections in them."""
 
 import glob
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from calograin import paths
 from calograin.campaign.checks import check_particles, check_physics
+from calograin.campaign.samples import DetectorFiles, SampleFile, users_file_key
+from calograin.campaign.summary import require_single_primaries
 from calograin.edm.events import total_energy
 from calograin.edm.reader import EventFile, Request
 from calograin.errors import UserError, blaming, choices
 from calograin.readout.identify import difference
 from calograin.readout.readout import Collection
-from calograin.simulation.describe import describe_geometry, geometry_warnings
+from calograin.simulation.describe import describe_geometry
 from calograin.simulation.job import PARTICLES, check_physics_list, mass_gev
+from calograin.study.events import BeamEvents
 from calograin.study.schema import Detector, Fields, Study
-from calograin.workflow.merging import require_single_primaries
-from calograin.workflow.samples import DetectorFiles, SampleFile, Simulations, users_file_key
 
 
-@dataclass(frozen=True)
-class Given:
-    """What the user has brought: a detector, and files of events."""
+class GivenEvents(NamedTuple):
+    """Of one beam."""
 
-    files: DetectorFiles | None
-    geometry: dict[str, Any] | None
-    samples: dict[str, list[SampleFile]]
-    """Under "train" and "test"."""
-    collections: list[Collection]
+    train: list[SampleFile]
+    test: list[SampleFile]
     simulated_with: dict[str, Any]
     """The physics of the training events, as far as it is known."""
 
 
 @dataclass(frozen=True)
-class Sources:
-    train: list[SampleFile]
-    test: list[SampleFile]
-    simulations: Simulations | None
-    facts: dict[str, Any]
-    """The provenance, for reports and models."""
-    warnings: list[str]
+class Given:
+    files: DetectorFiles | None
+    geometry: dict[str, Any] | None
+    events: dict[str, GivenEvents]
+    collections: list[Collection]
 
 
 class _Opened(NamedTuple):
@@ -101,33 +95,6 @@ def _outline(collections: Sequence[Collection]) -> str:
     return ", ".join(map(one, collections))
 
 
-def _describe(samples: Sequence[SampleFile]) -> str:
-    jobs = [sample.job for sample in samples if sample.job]
-    if not jobs:
-        return ", ".join(sample.path.name for sample in samples)
-    kind = "with the sub-shower library" if jobs[0].fast else "in full Geant4"
-    low, high = jobs[0].energy
-    spectrum = f", {jobs[0].spectrum} from {low:.4g} to {high:.4g} GeV" if low < high else ""
-    return f"{sum(job.events for job in jobs)} events {kind}{spectrum}"
-
-
-def _facts(study: Study, samples: dict[str, list[SampleFile]], geometry: dict[str, Any] | None) -> dict[str, Any]:
-    detector = study.detector
-    facts = {
-        "Training events": _describe(samples["train"]),
-        "Test events": _describe(samples["test"]),
-        "Seed": study.seed,
-    }
-    if geometry and detector.geometry:
-        constants = "".join(f", {name} = {value}" for name, value in detector.constants.items())
-        facts["Geometry"] = f"{Path(detector.geometry).name}{constants}, fingerprint {geometry['fingerprint']}"
-    if study.simulates and study.beam:
-        facts["Beam (mm, rad)"] = ", ".join(f"{k} {v}" for k, v in study.beam.model_dump(exclude_defaults=True).items())
-        steering = [Path(detector.steering).name] if detector.steering else []
-        facts["Physics"] = ", ".join([detector.physics_list, *steering, *paths.BUILD.read_text().splitlines()])
-    return facts | {"calograin": version("calograin")}
-
-
 def _detector_files(detector: Detector, base: Path) -> DetectorFiles | None:
     if not detector.geometry:
         return None
@@ -161,55 +128,46 @@ def _common_collections(study: Study, kinds: dict[str, list[Collection]]) -> lis
     return collections
 
 
-def open_given(study: Study, base: Path) -> Given:
+def _checked_events(study: Study, beam: BeamEvents, train: list[_Opened], test: list[_Opened]) -> GivenEvents:
+    check_physics({str(each.sample.path): each.provenance for each in test})
+    # Training files may have more particles further on, so those are checked once all events are read.
+    simulated = {PARTICLES[beam.gun.particle]} if beam.gun and beam.simulated else set()
+    tested = {code for each in test for code in each.particles} or simulated
+    check_particles(tested if train else simulated, tested)
+    physics = train[0].provenance if train else {"physics_list": study.detector.physics_list}
+    return GivenEvents([each.sample for each in train], [each.sample for each in test], physics)
+
+
+def open_given(study: Study, beams: Mapping[str, BeamEvents], base: Path) -> Given:
     """Build the geometry and open every file, so that their mistakes are found before anything is simulated."""
     geometry = None
     if files := _detector_files(study.detector, base):
         with blaming("detector.geometry"):
             geometry = describe_geometry(files.compact, study.detector.constants, files.drivers)
-    if files and study.beam:
-        with blaming("beam.particle"):
-            mass_gev(study.beam.particle)
-        with blaming("detector.physics_list"):
-            check_physics_list(study.detector.physics_list)
+    for beam in beams.values():
+        if files and beam.gun:
+            with blaming(beam.gun_key("particle")):
+                mass_gev(beam.gun.particle)
+            with blaming("detector.physics_list"):
+                check_physics_list(study.detector.physics_list)
 
     kinds: dict[str, list[Collection]] = {}
-    if study.simulates:
+    if any(beam.simulated for beam in beams.values()):
         assert geometry is not None
         with blaming("detector.collections"):
             kinds["the simulation"] = _simulated_collections(study, geometry)
-    opened: dict[str, list[_Opened]] = {}
-    for role, source in (("train", study.train), ("test", study.test)):
-        with blaming(f"{role}.files"):
-            opened[role] = [_open(study, path, geometry, role == "test") for path in _find_files(source.files, base)]
-        kinds |= {str(each.sample.path): each.collections for each in opened[role]}
-    samples = {role: [each.sample for each in found] for role, found in opened.items()}
-    if shared := {sample.path for sample in samples["train"]} & {sample.path for sample in samples["test"]}:
-        raise UserError(
-            f"test.files: {shared.pop()} is also a training file, so the results would flatter. Use others."
-        )
+    opened: dict[str, list[list[_Opened]]] = {name: [] for name in beams}
+    uses: dict[Path, str] = {}
+    for name, beam in beams.items():
+        for role, source in (("train", beam.train), ("test", beam.test)):
+            key = f"{beam.table}{role}.files"
+            with blaming(key):
+                found = _find_files(source.files, base)
+                opened[name].append([_open(study, path, geometry, role == "test") for path in found])
+                for path in found:
+                    if uses.setdefault(path, key) != key:
+                        raise UserError(f"{path} is also in {uses[path]}, so the results would flatter. Use others.")
+            kinds |= {str(each.sample.path): each.collections for each in opened[name][-1]}
     collections = _common_collections(study, kinds)
-    check_physics({str(each.sample.path): each.provenance for each in opened["test"]})
-
-    # Training files may have more particles further on, so those are checked once all events are read.
-    beam = {PARTICLES[study.beam.particle]} if study.beam and study.simulates else set()
-    tested = {code for each in opened["test"] for code in each.particles} or beam
-    check_particles(tested if opened["train"] else beam, tested)
-    physics = opened["train"][0].provenance if opened["train"] else {"physics_list": study.detector.physics_list}
-    return Given(files, geometry, samples, collections, physics)
-
-
-def find_sources(study: Study, given: Given) -> Sources:
-    """The user's files, and the samples to simulate."""
-    samples, simulations = dict(given.samples), None
-    if given.files and given.geometry and study.beam:
-        simulations = Simulations(study, given.files, given.geometry)
-        if study.test.events:
-            with blaming("test.energies"):
-                samples["test"] = [sample for files in simulations.test().values() for sample in files]
-        if study.train.events:
-            with blaming("train"):
-                samples["train"] = simulations.train()
-    used = {"collections": {each.name: each.geometry for each in given.collections if each.geometry}}
-    facts = _facts(study, samples, given.geometry)
-    return Sources(samples["train"], samples["test"], simulations, facts, geometry_warnings(used))
+    events = {name: _checked_events(study, beam, *opened[name]) for name, beam in beams.items()}
+    return Given(files, geometry, events, collections)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from calograin.campaign.samples import SampleFile
 from calograin.errors import UserError, blaming, choices
 from calograin.estimators.inputs import Roles
 from calograin.files import code_digest, digest
@@ -14,7 +15,6 @@ from calograin.readout.files import prepare_readouts
 from calograin.readout.readout import Collection, Readout, Rule
 from calograin.readout.steps import Keep, Select, to_json
 from calograin.study.design import Design, ReadoutSettings
-from calograin.workflow.samples import SampleFile
 
 TRIAL_MIP_GEV = 2e-4
 MOST_CANDIDATE_LAYERS = 500

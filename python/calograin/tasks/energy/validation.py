@@ -1,11 +1,15 @@
 """The resolution at one energy from training events, which have a spectrum. Designs are chosen on it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from calograin.evaluation.measured import FAILED, Measured
 from calograin.evaluation.moments import Sample
+from calograin.evaluation.performance import Estimates, evaluate
+from calograin.tasks.base import Answers, Unseen
+from calograin.tasks.energy.scores import named_figures, term
 
 REACH = np.log(2)
 """Events count within this distance in ln E. A constant term then bends σ(E) too little to matter: under 1%."""
@@ -74,6 +78,8 @@ def resolution_in_spectrum(events: Sample, energy: float, held_out: HeldOut | No
     measure by how much, and the figure is scaled by that ratio.
     """
     estimate, truth = events
+    if not len(truth):
+        return FAILED
     if not (fit := _local_fit(estimate, truth, energy, REACH)):
         return FAILED
     log_resolution, variance = fit.log_resolution, np.sum(fit.influence**2)
@@ -85,3 +91,41 @@ def resolution_in_spectrum(events: Sample, energy: float, held_out: HeldOut | No
         log_resolution += whole.log_resolution - half.log_resolution
         variance += np.sum((whole.influence - half.influence) ** 2)
     return Measured(float(np.exp(log_resolution)), float(np.exp(log_resolution) * np.sqrt(variance)))
+
+
+def _held_out(unseen: Unseen) -> HeldOut | None:
+    whole, half = unseen.from_nearly_all, unseen.from_half
+    if not whole:
+        return None
+    _, in_whole, in_half = np.intersect1d(whole.truth["number"], half.truth["number"], return_indices=True)
+    whole, half = whole[in_whole], half[in_half]
+    return HeldOut(
+        whole.outputs["estimate"].astype(float), half.outputs["estimate"].astype(float), half.truth["energy"]
+    )
+
+
+def _moved(answers: Answers, energy: float) -> Estimates:
+    """Events near an energy, as if they had it. Their errors scale as a stochastic term does."""
+    truth = answers.truth["energy"]
+    scale = np.sqrt(energy / truth)
+    errors = (answers.outputs["estimate"] - truth) * scale
+    return Estimates(energy + errors, answers.outputs["uncertainty"] * scale, np.zeros(len(truth), bool))
+
+
+class SpectrumValidation:
+    """The resolution comes from local fits, and the other figures from the events near an energy."""
+
+    def __init__(self, unseen: Unseen, energies: Sequence[float]) -> None:
+        self._answers, self._held_out, self._energies = unseen.from_half, _held_out(unseen), energies
+
+    def __call__(self, name: str, energy: float | None) -> Measured:
+        answers = self._answers
+        if energy is None:
+            return term(name, self._energies, self)
+        if name == "resolution":
+            events = np.vstack([answers.outputs["estimate"], answers.truth["energy"]])
+            return resolution_in_spectrum(events, energy, self._held_out)
+        if not len(answers):
+            return FAILED
+        (point,) = evaluate({energy: _moved(answers.near(energy), energy)})
+        return named_figures(point)[name]
