@@ -10,6 +10,7 @@ import pytest
 from calograin.deploy.card import describe_input, make_card, with_card
 from calograin.deploy.graph import with_merging
 from calograin.deploy.infer import infer_file
+from calograin.deploy.model import FLAGS
 from calograin.deploy.rules import primaries_of
 from calograin.edm.reader import EventFile, Request
 from calograin.edm.writer import TRUTH, hit_column, metadata, truth_columns, write
@@ -30,8 +31,11 @@ def collection_of(path, name="EcalHits"):
         return Collection.of(file, name)
 
 
-def summing_model(path, readouts, scale=1.0, pdg=(22,), energies=(1e-6, 100), **card_options):
-    """A model whose estimate is `scale` times the sum of the hits, and whose uncertainty depends on their positions."""
+def summing_model(path, readouts, scale=1.0, pdg=(22,), energies=(1e-6, 100), constants=None, **card_options):
+    """A model whose estimate is `scale` times the sum of the hits, and whose uncertainty depends on their positions.
+
+    `constants` are further outputs.
+    """
     graph = onnx.parser.parse_model(f"""
         <ir_version: 8, opset_import: ["" : 17]>
         sum (float[N] energy, float[N, 3] position, int32[N, 4] cell) => (float[1] estimate, float[1] uncertainty) {{
@@ -41,6 +45,10 @@ def summing_model(path, readouts, scale=1.0, pdg=(22,), energies=(1e-6, 100), **
             distances = ReduceL2<axes = [1], keepdims = 0>(position)
             uncertainty = ReduceSum(distances)
         }}""")
+    for name, value in (constants or {}).items():
+        tensor = onnx.numpy_helper.from_array(np.float32([value]))
+        graph.graph.node.append(onnx.helper.make_node("Constant", [], [name], value=tensor))
+        graph.graph.output.append(onnx.helper.make_tensor_value_info(name, tensor.data_type, tensor.dims))
     inputs = [describe_input(readout, ROLES) for readout in readouts]
     card = make_card("sum", "design", inputs, pdg, energies, {}, **card_options)
     path.write_bytes(with_card(with_merging(graph, readouts, [ROLES] * len(readouts)).SerializeToString(), card))
@@ -120,3 +128,30 @@ def answers(result):
     found = np.array(json.loads(result.stdout), float).T
     found[2] *= 1 << 30
     return found
+
+
+def assert_found_alike(result, clusters, tasks):
+    """What the consumer found, beside clusters whose last shape parameters are the probabilities."""
+    assert result.returncode == 0, result.stderr
+    answer = json.loads(result.stdout)
+    starts, shapes = clusters.members["shapeParameters"]
+    for struct, end, found in zip(clusters.structs, starts[1:], answer["found"], strict=True):
+        flagged = found.pop("flagged")
+        assert flagged.keys() <= set(tasks)
+        for task in tasks:
+            expected = FLAGS[task].out_of_range * flagged[task] if task in flagged else FLAGS[task].both
+            assert struct["type"] & FLAGS[task].both == expected
+        classes = len(answer["classes"])
+        probabilities = found.pop("probabilities", [np.nan] * classes)
+        np.testing.assert_allclose(shapes[end - classes : end], probabilities, atol=1e-4)
+        assert_members_alike(struct, found)
+
+
+def assert_members_alike(found, expected):
+    """Fine hits are summed in another order in a graph than in Python, so the last digits may differ."""
+    margins = {"position": 2e-3, "iTheta": 2e-5, "iPhi": 2e-3, "type": 0}
+    for member, values in expected.items():
+        tolerance = {"rtol": 0, "atol": margins[member]} if member in margins else {"rtol": 2e-3}
+        if member.startswith("energy"):
+            tolerance = {"rtol": 1e-5}
+        np.testing.assert_allclose(found[member], values, err_msg=member, **tolerance)

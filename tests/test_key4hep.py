@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from calograin import paths
-from calograin.deploy.model import NOT_COVERED, OUT_OF_RANGE
+from calograin.deploy.infer import infer_file
+from calograin.deploy.model import FLAGS, NOT_COVERED, OUT_OF_RANGE
 from calograin.edm.events import owners, sum_lists
 from calograin.edm.links import collection_id
 from calograin.edm.reader import EventFile
 from calograin.edm.reconstructed import Objects
+from calograin.edm.writer import join
 from calograin.processes import dd4hep_environment
 from calograin.simulation.job import ddsim
-from deployment import SAMPLE, inferred, rewritten
+from deployment import SAMPLE, assert_members_alike, inferred, rewritten
 from helpers import (
     BASELINE,
     TESTS,
@@ -30,9 +32,11 @@ from helpers import (
     steered,
     succeed,
 )
+from reconstruction import clustered, read, shape_parameters, simulate_showers
 
 pytestmark = needs_key4hep
 MODEL = "siw-baseline"
+THREE_TASKS = ["siw-axis:22,111", "siw-baseline:22,111", "siw-pi0"]
 MASSES = {22: 0, 13: 0.105658, 130: 0.497611}
 SID_HITS = ["EcalBarrelHitsMerged", "HcalBarrelHitsMerged"]
 RECALIBRATED = [
@@ -125,6 +129,48 @@ def test_k4run_agrees_with_infer(stack, soft_photons, tmp_path, threads, merged)
     k4run(stack, "prototype.py", *flags, "--threads", threads, "--output", tmp_path / "gaudi.root")
     found, expected = (clusters_by_event(tmp_path / name) for name in ("gaudi.root", "python.root"))
     np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """Photons and pi0 of 40 GeV, and then photons of 1 GeV, which are too soft for siw-pi0."""
+    folder = tmp_path_factory.mktemp("mixed")
+    parts = [simulate_showers(folder / f"{particle}.root", particle, 4) for particle in ("gamma", "pi0")]
+    calograin("simulate", "siw", "--energy", "1GeV", "--events", 2, "--seed", 1, "-o", folder / "soft.root")
+    join([*parts, folder / "soft.root"], folder / "mixed.root")
+    return folder / "mixed.root"
+
+
+def assert_clusters_alike(found, expected):
+    """Both must have their events in the same order."""
+    structs = read(expected, "CalograinClusters").structs
+    members = {member: structs[member] for member in structs.dtype.names if member != "ranges"}
+    assert_members_alike(read(found, "CalograinClusters").structs, members)
+    (names, values), (expected_names, expected_values) = map(shape_parameters, (found, expected))
+    assert names == expected_names
+    np.testing.assert_allclose(values, expected_values, atol=1e-4)
+
+
+@pytest.mark.parametrize("models", [THREE_TASKS, THREE_TASKS[:1], THREE_TASKS[2:]], ids=["all", "axis", "identity"])
+def test_k4run_makes_clusters_with_an_axis_and_an_identity_as_infer_does(stack, mixed, tmp_path, models):
+    infer_file(models, mixed, tmp_path / "python.root")
+    k4run(stack, "prototype.py", "--input", mixed, "--model", *models, "--output", tmp_path / "gaudi.root")
+    assert_clusters_alike(tmp_path / "gaudi.root", tmp_path / "python.root")
+
+
+def test_k4run_gives_existing_clusters_all_tasks_in_one_pass_or_in_three(stack, mixed, tmp_path):
+    source, python = clustered(mixed, tmp_path), tmp_path / "python.root"
+    infer_file(THREE_TASKS, source, python, clusters="Clusters")
+    identity_flags = read(python, "CalograinClusters").structs["type"] & FLAGS["identity"].both
+    assert identity_flags.tolist() == [0] * 8 + [FLAGS["identity"].both] * 2
+    from_podio = np.array(podio(python)["collections"]["CalograinClusters"])
+    np.testing.assert_array_equal(from_podio[:, 3:], shape_parameters(python)[1])
+
+    flags = ["--input", source, "--model", *THREE_TASKS, "--output"]
+    k4run(stack, "cld.py", *flags, tmp_path / "once.root", "--clusters", "Clusters", "--hits", "EcalHitsMerged")
+    assert_clusters_alike(tmp_path / "once.root", python)
+    succeed("k4run", TESTS / "chain/passes.py", *flags, tmp_path / "chained.root", env=stack)
+    assert_clusters_alike(tmp_path / "chained.root", python)
 
 
 def test_mistakes_stop_the_job(stack, soft_photons, pions, tmp_path):
