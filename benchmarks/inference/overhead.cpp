@@ -1,4 +1,5 @@
-// overhead MODEL: the C++ library beside a bare onnxruntime call on ready tensors, with the siw-baseline model.
+// overhead MODEL: the C++ library beside a bare onnxruntime call on ready tensors, with a model of the SiW
+// baseline for any task.
 
 #include <calograin/Estimator.h>
 
@@ -56,14 +57,20 @@ void compare(const char* model, std::int64_t count, int calls) {
                                 Ort::Value::CreateTensor(memory, position.data(), position.size(), by3, 2),
                                 Ort::Value::CreateTensor(memory, fields.data(), fields.size(), by4, 2)};
   const char* inputs[] = {"merged", "energy_0", "position_0", "fields_0"};
-  const char* outputs[] = {"estimate", "uncertainty"};
+  std::vector<Ort::AllocatedStringPtr> names;
+  std::vector<const char*> outputs;
+  for (std::size_t i = 0; i < session.GetOutputCount(); ++i) {
+    outputs.push_back(names.emplace_back(session.GetOutputNameAllocated(i, Ort::AllocatorWithDefaultOptions())).get());
+  }
 
   // Short turns, so that a change in the machine's load affects both alike.
   constexpr int turns = 100;
   double bare = 0, library = 0, early = 0;
   for (int turn = 0; turn < turns; ++turn) {
-    bare += microseconds(calls / turns, [&] { session.Run(Ort::RunOptions{nullptr}, inputs, tensors, 4, outputs, 2); });
-    library += microseconds(calls / turns, [&] { estimator(hits); });
+    bare += microseconds(calls / turns, [&] {
+      session.Run(Ort::RunOptions{nullptr}, inputs, tensors, 4, outputs.data(), outputs.size());
+    });
+    library += microseconds(calls / turns, [&] { estimator.find(hits); });
     early = turn == 0 ? peakMegabytes() : early;
   }
   std::printf("| %ld | %.0f | %.0f | %.2f | %d | %.1f, %.1f |\n", count, bare / turns, library / turns, library / bare,
