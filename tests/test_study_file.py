@@ -139,7 +139,7 @@ def test_large_training_samples_use_the_library_and_test_samples_never(tmp_path)
     assert {step.sample.path for step in many} < {step.sample.path for step in jobs(300_000)}
 
 
-@pytest.mark.parametrize("page", ["study-file.md", "key4hep.md", "scans.md", "batch.md"])
+@pytest.mark.parametrize("page", ["study-file.md", "key4hep.md", "scans.md", "batch.md", "tasks.md"])
 def test_documented_studies_are_valid(page, tmp_path):
     examples = documented("toml", page)
     assert examples

@@ -44,6 +44,8 @@ def _value(figure: str, limit: Amount, quantity: Quantity) -> float:
 def _limits(requirement: Requirement, figure: str, planned: PlannedTask) -> Iterator[Limit]:
     """One for each beam that it holds for."""
     task, energy = planned.task, requirement.energy
+    if not planned.validated:
+        raise UserError(f"It chooses designs on the repeats, and {task.name} has none. Set train.repeats to 2 or more.")
     quantity = task.quantities[figure]
     value = _value(figure, requirement.limits[figure], quantity)
     if quantity.overall and energy is not None:

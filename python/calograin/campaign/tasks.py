@@ -67,6 +67,11 @@ class PlannedTask:
             return next(count for count in (self.settings.repeats, own, self.study.train.repeats) if count is not None)
         return (own or 0) if design == self.study.reference else 0
 
+    @property
+    def validated(self) -> bool:
+        """Designs are chosen on the repeats."""
+        return self.repeats_of(self.study.reference, self.ranking_estimator) > 0
+
 
 def _check_estimators(key: str, names: Sequence[str] | None, known: Mapping[str, object], kind: str) -> None:
     for place, name in enumerate(names or ()):
@@ -104,7 +109,6 @@ def plan_tasks(study: Study) -> list[PlannedTask]:
     known = {*Energy.methods, *(name for each in tasks for name in each.task.methods)}
     for name in study.train.each.keys() - known:
         raise UserError(f"train.each: There is no estimator '{name}'. {choices(name, sorted(known))}")
-    for each in tasks:
-        if (study.prices or study.requirements) and not each.repeats_of(study.reference, each.ranking_estimator):
-            raise UserError("prices and requirements choose designs on the repeats. Set train.repeats to 2 or more.")
+    if study.prices and not any(each.validated for each in tasks):
+        raise UserError("prices choose designs on the repeats. Set train.repeats to 2 or more.")
     return tasks

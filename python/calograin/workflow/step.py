@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import signal
 import sys
 from abc import ABC, abstractmethod
@@ -49,7 +50,8 @@ class Step(ABC):
 
     @property
     def log(self) -> Path:
-        return Path("logs") / f"{self.kind}-{self.outputs[0].name.partition('.')[0]}.log"
+        without_suffixes = re.sub(r"(\.[a-z]\w*)+$", "", self.outputs[0].name)
+        return Path("logs") / f"{self.kind}-{without_suffixes}.log"
 
     @property
     def progress(self) -> Path:
