@@ -200,6 +200,19 @@ def test_mistakes_in_tasks_are_named_before_anything_is_simulated(tmp_path, old,
         plan(tmp_path, STUDY, (old, new))
 
 
+def test_the_files_of_each_beam_are_its_own_and_of_its_particle(tmp_path, photons, soft_photons):
+    study = f"""
+        test.energies = ["10 GeV"]
+        beams.a = {{ particle = "gamma", train.files = ["{soft_photons}"], test.files = ["{photons}"] }}
+        designs.baseline = {{}}
+    """
+    assert plan(tmp_path, study).pending()
+    with pytest.raises(UserError, match=r"beams\.a\.particle: It is pi0, and the test files have gamma"):
+        plan(tmp_path, study, ('"gamma"', '"pi0"'))
+    with pytest.raises(UserError, match=r"beams\.b\.train\.files: .* is also in beams\.a\.train\.files"):
+        plan(tmp_path, study + study.splitlines()[2].replace("beams.a", "beams.b"))
+
+
 def test_a_run_folder_of_format_1_keeps_its_results_and_the_user_s_own_files(tmp_path):
     shutil.copy(DATA / "format-1/calograin-run.json", tmp_path)
     shutil.copy(DATA / "pinned-results.csv", tmp_path / "results.csv")

@@ -42,6 +42,14 @@ def check_particles(train: Iterable[int], test: Iterable[int]) -> None:
         )
 
 
+def check_stated_particle(stated: str, found: Iterable[int]) -> None:
+    """A beam's files must be of the particle that the study says."""
+    found = set(found)
+    codes = {EITHER_CHARGE.get(code, code) for code in found}
+    if stated in PARTICLES and EITHER_CHARGE.get(PARTICLES[stated], PARTICLES[stated]) not in codes:
+        raise UserError(f"It is {stated}, and the test files have {particle_names(found)}. Name the right files.")
+
+
 def check_physics(test_files: Mapping[str, Provenance]) -> None:
     """Test files are pooled, so they must agree in the physics that they record."""
     for key in ("physics_list", "range_cut_mm"):
@@ -72,7 +80,8 @@ def check_independent(events: Summary, counts: Sequence[int], names: Sequence[st
 def check_spectrum(train: Truth, test_energies: Sequence[float]) -> None:
     if len(train) < FEWEST_TRAINING_EVENTS:
         raise UserError(
-            f"{len(train)} training events reach the calorimeter, and fitting needs {FEWEST_TRAINING_EVENTS}."
+            f"{len(train)} training events suit the task and reach the calorimeter, and fitting needs "
+            f"{FEWEST_TRAINING_EVENTS}. Add events."
         )
     if len(np.unique(train["energy"].round(4))) < FEWEST_TRAINING_ENERGIES:
         raise UserError(

@@ -103,6 +103,8 @@ class Conclusions(BaseModel):
     reference: str
     distinct: list[str]
     """One name for each different readout. A scan's point may be another design."""
+    same_as: dict[str, str]
+    """For each other design, the one of these that stands for it in costs, fronts and the recommendation."""
     rankings: list[RankingConclusion]
     cost_unit: str
     costs: dict[str, float]
@@ -113,12 +115,14 @@ class Conclusions(BaseModel):
     notes: list[str]
 
 
-def distinct_designs(names: Sequence[str], designs: Mapping[str, DesignFacts]) -> list[str]:
-    """The first name of each readout."""
+def _first_names(names: Sequence[str], designs: Mapping[str, DesignFacts]) -> dict[str, str]:
+    """For each name, the first that has the same readout."""
     first: dict[tuple[str, ...], str] = {}
-    for name in names:
-        first.setdefault((*designs[name].rules, designs[name].sample), name)
-    return list(first.values())
+    return {name: first.setdefault((*designs[name].rules, designs[name].sample), name) for name in names}
+
+
+def distinct_designs(names: Sequence[str], designs: Mapping[str, DesignFacts]) -> list[str]:
+    return list(dict.fromkeys(_first_names(names, designs).values()))
 
 
 def limit_label(limit: Limit) -> str:
@@ -220,10 +224,12 @@ def conclude(
     subjects = options[0].results if options else {}
     energy_alone = all(isinstance(each.task, Energy) for each in contests)
     cells_vary = len({design.cells for design in designs.values()}) > 1
+    first_names = _first_names([study.reference, *designs], designs)
     return Conclusions(
         title=study.title,
         reference=study.reference,
         distinct=distinct_designs([study.reference, *designs], designs),
+        same_as={name: first for name, first in first_names.items() if name != first},
         rankings=[_ranking(each, designs, advice if each.subject in subjects else None) for each in contests],
         cost_unit=cost_unit(study.prices),
         costs={option.design: option.cost for option in advice.options} if advice else {},

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from calograin import paths
-from calograin.campaign.checks import check_particles, check_physics
+from calograin.campaign.checks import check_particles, check_physics, check_stated_particle
 from calograin.campaign.samples import DetectorFiles, SampleFile, users_file_key
 from calograin.campaign.summary import require_single_primaries
 from calograin.edm.events import total_energy
@@ -134,6 +134,9 @@ def _checked_events(study: Study, beam: BeamEvents, train: list[_Opened], test: 
     simulated = {PARTICLES[beam.gun.particle]} if beam.gun and beam.simulated else set()
     tested = {code for each in test for code in each.particles} or simulated
     check_particles(tested if train else simulated, tested)
+    if beam.table and beam.gun:
+        with blaming(beam.gun_key("particle")):
+            check_stated_particle(beam.gun.particle, tested)
     physics = train[0].provenance if train else {"physics_list": study.detector.physics_list}
     return GivenEvents([each.sample for each in train], [each.sample for each in test], physics)
 

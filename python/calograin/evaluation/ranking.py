@@ -13,10 +13,16 @@ Energies = list[int]
 
 
 def judge(ratio: Measured) -> str:
-    """A ratio of two figures, in words. Within two standard errors it is no difference."""
+    """A ratio of two figures, in words. Within two standard errors it is no difference.
+
+    They are counted on its logarithm, so that the verdict on a against b mirrors that on b against a.
+
+    >>> judge(Measured(4, 2)), judge(Measured(1 / 4, 1 / 8)), judge(Measured(1.01, 0.01))
+    ('worse', 'better', 'indistinguishable')
+    """
     if ratio.failed:
         return "not measured"
-    if abs(ratio.value - 1) <= 2 * ratio.error:
+    if abs(np.log(ratio.value)) <= 2 * ratio.error / ratio.value:
         return "indistinguishable"
     return "better" if ratio.value < 1 else "worse"
 
