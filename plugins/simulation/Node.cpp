@@ -70,6 +70,11 @@ const G4ParticleDefinition* Node::particle() const { return replayedParticles()[
 
 double Node::kineticEnergy() const { return energyAt(energyIndex); }
 
+// A neutron's deposits are mostly nuclear lines, which scaling would blur. The interpolation alone gets their mean.
+double Node::scaleTo(double energy) const {
+  return particle() == replayedParticles().back() ? 1 : energy / kineticEnergy();
+}
+
 G4ThreeVector Node::direction() const {
   const double angle = angleAt(angleIndex);
   return {std::sin(angle), 0, backward ? -std::cos(angle) : std::cos(angle)};

@@ -28,6 +28,8 @@ struct Node {
   std::uint64_t key() const { return std::bit_cast<std::uint64_t>(*this); }
   const G4ParticleDefinition* particle() const;
   double kineticEnergy() const;
+  /// The factor for the deposits of a particle that this node stands for.
+  double scaleTo(double energy) const;
   /// In the xz plane.
   G4ThreeVector direction() const;
   /// dx / dz of that direction.

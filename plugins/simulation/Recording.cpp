@@ -5,8 +5,6 @@
 #include "simulation/Node.h"
 #include "simulation/RandomStream.h"
 
-#include <G4Neutron.hh>
-
 namespace calograin {
 namespace {
 
@@ -15,9 +13,10 @@ namespace {
   /// These bound the time where sub-showers are small, or where the beam makes few.
   constexpr double mostEnergy = 20 * CLHEP::TeV;
   constexpr int mostPilots = 2000;
-  /// In a block, a hadron shower's hits come mostly from neutrons, while photons and electrons take most of the space
-  /// and hardly fluctuate. Only this share of them is recorded.
-  constexpr double electromagneticShareInBlock = 1.0 / 8;
+  constexpr double usualBytes = 400e6;
+  /// A block keeps every deposit, and a neutron makes hundreds. At the usual size, a library for hadrons there holds so
+  /// few showers that a classifier sees its statistical error. With this one, a job still fits in 2 GB.
+  constexpr double bytesForHadronsInBlock = 1000e6;
 
   G4Track* makeTrack(const G4ParticleDefinition* particle, double kineticEnergy, const G4ThreeVector& position,
                      const G4ThreeVector& direction) {
@@ -110,6 +109,9 @@ void recordLibrary(const std::filesystem::path& path, Stepper& stepper, const Sl
                    double bytes) {
   const bool hadronsInBlock =
       slabs.homogeneous() && gun.particle().GetLeptonNumber() == 0 && gun.particle().GetPDGMass() > 0;
+  if (bytes < 0) {
+    bytes = hadronsInBlock ? bytesForHadronsInBlock : usualBytes;
+  }
   Library::Builder library(path);
   Recorder recorder(slabs);
   double recorded = 0;
@@ -123,11 +125,8 @@ void recordLibrary(const std::filesystem::path& path, Stepper& stepper, const Sl
     stepper.shower(makeTrack(&gun.particle(), energy, face, direction), slabs, Slabs::outside, pilot);
 
     for (const Node& node : pilot.nodes) {
-      if (!hadronsInBlock || node.particle() == G4Neutron::Definition() ||
-          G4UniformRand() < electromagneticShareInBlock) {
-        library.add(node.key(), recorder.record(stepper, node));
-        recorded += node.kineticEnergy();
-      }
+      library.add(node.key(), recorder.record(stepper, node));
+      recorded += node.kineticEnergy();
     }
   }
   library.finish();

@@ -51,7 +51,7 @@ bool Scorer::takeOver(const Offer& offer) {
 }
 
 void Scorer::replay(const SubShower& shower, const Offer& offer, const Node& node) {
-  const double scale = offer.kineticEnergy / node.kineticEnergy();
+  const double scale = node.scaleTo(offer.kineticEnergy);
   const bool block = m_slabs.homogeneous();
   const auto [x, y, z] = randomFrame(offer.direction, node, block);
   const auto place = [&](const float (&at)[3]) { return offer.position + at[0] * x + at[1] * y + at[2] * z; };

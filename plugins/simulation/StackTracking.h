@@ -35,7 +35,7 @@ private:
   std::string m_cacheHex;
   /// ddsim's settings, for the library's key.
   std::string m_settingsHex;
-  double m_libraryBytes = 0;
+  double m_libraryBytes = -1;
 
   std::unique_ptr<Manager> m_manager;
   bool m_used = false;

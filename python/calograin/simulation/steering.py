@@ -68,7 +68,9 @@ class CalograinOptions(ConfigHelper):
         self._add("tracking", "auto", "'geant4' keeps Geant4's stepping and random engine.", choices=["auto", "geant4"])
         self._add("enableLibrary", False, "Replay low-energy particles from a sub-shower library.")
         self._add("libraryCache", os.environ.get("CALOGRAIN_CACHE", str(cache)), "Folder of sub-shower libraries.")
-        self._add("libraryMegabytes", 400.0, "Size at which recording a library stops.", type=float)
+        self._add(
+            "libraryMegabytes", None, "A library's size. By default 400, or 1000 for hadrons in a block.", type=float
+        )
         self._default_position: object = None
         self._detector_physics: str | None = None
         self._closeProperties()
@@ -277,7 +279,8 @@ def add_tracking(sim: Any) -> None:
         tracking.SettingsHex = to_hex(library_settings(sim))
     tracking.Fast = bool(sim.calograin.enableLibrary)
     tracking.CacheHex = to_hex(str(Path(sim.calograin.libraryCache).absolute()))
-    tracking.LibraryBytes = sim.calograin.libraryMegabytes * 1e6
+    if sim.calograin.libraryMegabytes is not None:
+        tracking.LibraryBytes = sim.calograin.libraryMegabytes * 1e6
     kernel.registerGlobalAction(tracking)
     kernel.runAction().add(tracking)
 
