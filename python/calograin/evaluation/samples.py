@@ -75,6 +75,8 @@ class Comparison:
     views: list[View]
     differences: list[str] = field(default_factory=list)
     """What is known to differ between the samples besides their tracking, like "geometries"."""
+    particles: list[int] = field(default_factory=list)
+    """The PDG codes of the reference's primaries."""
 
     def pulls(self) -> list[float]:
         return [pull for view in self.views for profile in view.profiles.values() for pull in profile.pulls]
@@ -164,6 +166,7 @@ class _Gathered:
     features: list[list[dict[str, NDArray[np.float32]]]]
     beam: list[Array] = field(default_factory=list)
     identities: list[Keys] = field(default_factory=list)
+    particles: set[int] = field(default_factory=set)
     events: int = 0
 
 
@@ -181,6 +184,7 @@ def _gather(paths: Sequence[Path], views: Sequence[Sequence[Readout]], binnings:
         if room > 0:
             gathered.beam.append(_beam(events)[:room])
         gathered.identities.append(event_identities(events))
+        gathered.particles.update(events.primaries["PDG"].tolist())
         gathered.events += len(events)
     if not gathered.events:
         raise UserError("The candidate sample has no events.")
@@ -269,4 +273,4 @@ def compare_samples(
         }
         shifts = {key: found[key].relative_to(value) for key, value in expected.items()}
         results.append(View(name, str(view[0].rule), expected, shifts, profiles, _classified(first, second, index)))
-    return Comparison(labels, (first.events, second.events), results)
+    return Comparison(labels, (first.events, second.events), results, particles=sorted(first.particles))

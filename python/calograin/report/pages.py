@@ -7,13 +7,19 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from calograin.campaign.conclusions import Advice, Conclusions, RankingConclusion, distinct_designs
+from calograin.campaign.conclusions import (
+    Advice,
+    Conclusions,
+    RankingConclusion,
+    RequirementConclusion,
+    distinct_designs,
+)
 from calograin.campaign.contests import Contest, DesignFacts
 from calograin.evaluation.ranking import judge
 from calograin.evaluation.results import Result
 from calograin.evaluation.samples import Comparison
-from calograin.report import design_plots, plots, shower
-from calograin.report.figures import as_data_url, as_pdf
+from calograin.report import comparison_plots, design_plots, plots, shower, task_plots
+from calograin.report.figures import as_data_url, as_pdf, lay_out
 from calograin.study.schema import Study
 from calograin.tasks.energy import Energy
 
@@ -22,17 +28,36 @@ NOTABLE_SHARE = 0.01
 MOST_CURVES = 8
 MOST_SHOWERS = 30
 MOST_DETAILED_DESIGNS = 6
+MOST_PANELS = 4
+FURTHER_FIGURES = {
+    "energy": {"linearity": ["bias"]},
+    "axis": {"position": ["position"], "pulls": ["position_pull", "angle_pull"]},
+    "identity": {},
+}
+COMPARED_FIGURES = {"energy": ["alpha", "constant"], "axis": ["position", "angle"], "identity": ["pass_90", "pass_99"]}
+"""For the kinds of task that have a choice of their own."""
 
 _templates = Environment(
     loader=PackageLoader("calograin.report", ""), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
-_templates.globals.update(plots=plots, design_plots=design_plots, shower=shower, judge=judge)
+_templates.globals.update(
+    plots=plots,
+    design_plots=design_plots,
+    task_plots=task_plots,
+    comparison_plots=comparison_plots,
+    shower=shower,
+    judge=judge,
+)
 
 
 def comparison_page(comparison: Comparison) -> str:
     title = "{1} against {0}".format(*comparison.labels)
     return _templates.get_template("page.j2").render(
-        title=title, body="comparison.j2", comparison=comparison, saved=lambda figure, name: as_data_url(figure)
+        title=title,
+        body="comparison.j2",
+        comparison=comparison,
+        prefix="",
+        saved=lambda figure, name: as_data_url(figure),
     )
 
 
@@ -50,12 +75,20 @@ class Section:
     """The designs whose estimators are drawn."""
     quoted_energy: float
     """That of a requirement on it, or else the middle one."""
+    requirements: list[RequirementConclusion]
 
+    @property
+    def further(self) -> dict[str, list[str]]:
+        """The figures that are drawn against the energy besides the ranked one, by the name of their plot."""
+        task = self.contest.task
+        rest = [name for name, each in task.quantities.items() if name != task.ranked_by and not each.overall]
+        return FURTHER_FIGURES.get(task.kind, {"figures": rest[:MOST_PANELS]} if rest else {})
 
-def _quoted_energy(contest: Contest, advice: Advice | None) -> float:
-    energies = contest.ranking.results[0].energies
-    own = (each for each in advice.requirements if (each.task, each.beam) == contest.subject) if advice else ()
-    return next((each.energy_gev for each in own if each.energy_gev), energies[len(energies) // 2])
+    @property
+    def compared(self) -> list[str]:
+        """The figures that are drawn against the designs."""
+        task = self.contest.task
+        return COMPARED_FIGURES.get(task.kind, [task.ranked_by])
 
 
 def _section(
@@ -76,7 +109,11 @@ def _section(
     by_estimators = sorted(designs, key=lambda name: (name != ranking.reference, -len(ranking.by_estimator(name))))
     candidates = distinct_designs(by_estimators, designs)[:MOST_DETAILED_DESIGNS]
     detailed = [name for name in candidates if len(ranking.by_estimator(name)) > 1]
-    return Section(contest, found, prefix, curves, detailed, _quoted_energy(contest, advice))
+
+    own = [each for each in advice.requirements if (each.task, each.beam) == contest.subject] if advice else []
+    energies = ranking.results[0].energies
+    quoted_energy = next((each.energy_gev for each in own if each.energy_gev), energies[len(energies) // 2])
+    return Section(contest, found, prefix, curves, detailed, quoted_energy, own)
 
 
 def _prefixes(contests: Sequence[Contest]) -> list[str]:
@@ -98,10 +135,9 @@ def study_page(
     pdfs = {}
 
     def saved(figure: Figure, name: str) -> str:
-        url = as_data_url(figure)
-        figure.set_layout_engine("none")  # It is laid out now, and doing so again would double the time.
+        lay_out(figure)
         pdfs[name] = as_pdf(figure)
-        return url
+        return as_data_url(figure)
 
     advice = conclusions.recommendation
     parts = zip(contests, conclusions.rankings, _prefixes(contests), strict=True)

@@ -1,90 +1,126 @@
-"""The plots of a study's results, and of a comparison of samples."""
+"""Plots that any task has: its figures against the energy, and its training."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator
 
+from calograin.campaign.contests import Contest
 from calograin.evaluation.ranking import Ranking
-from calograin.evaluation.results import Result
-from calograin.evaluation.samples import PROFILES, View
-from calograin.report.figures import COLOURS, draw_points, energy_axis, new_figure, new_panels
+from calograin.evaluation.results import Quantity, Result
+from calograin.report.figures import (
+    Handle,
+    add_caption,
+    add_legend,
+    colour,
+    draw_points,
+    energy_axis,
+    new_panels,
+    new_stack,
+    symbols,
+    value_axis,
+    wrapped,
+)
+from calograin.tasks.energy.scores import EnergyScores
+
+MOST_IN_A_SCAN = 10
+CURVE_POINTS = 60
+TOLERATED_BIAS = 0.01
+
+Series = Mapping[str, Result]
+"""Results by their label in a legend."""
+
+
+def caption(contest: Contest, *details: str) -> str:
+    """The particle, and then what all the series of a plot share."""
+    events = contest.events
+    particle = f"{events.tested_on} that pass for {events.against}" if events.against else f"Single {events.tested_on}"
+    return ", ".join([symbols(particle), *details])
+
+
+def series_caption(contest: Contest, series: Series) -> str:
+    designs = {result.design for result in series.values()}
+    estimators = {result.estimator for result in series.values()}
+    shared = [f"design {name}" for name in designs if len(designs) == 1]
+    shared += [f"{name} estimator" for name in estimators if len(estimators) == 1]
+    return caption(contest, *shared)
+
+
+def axis_label(quantity: Quantity) -> str:
+    return f"{quantity.label} [{quantity.shown_unit}]" if quantity.unit else quantity.label
 
 
 def scan_series(ranking: Ranking, scan: Mapping[str, str]) -> dict[str, Result]:
     """Some of a scan's designs by label, with the ranking's estimator if they have it."""
-    results = {label: ranking.by_estimator(scan[label]) for label in list(scan)[:: 1 + len(scan) // 11]}
+    stride = 1 + len(scan) // (MOST_IN_A_SCAN + 1)
+    results = {label: ranking.by_estimator(scan[label]) for label in list(scan)[::stride]}
     return {label: each.get(ranking.estimator) or next(iter(each.values())) for label, each in results.items()}
 
 
-def resolutions(ranking: Ranking, series: Mapping[str, Result], reference: str) -> Figure:
-    figure, ((top,), (bottom,)) = new_figure(2, size=(6.4, 5.6), sharex=True, height_ratios=[2, 1])
+def _draw_series(axes: Axes, label: str, result: Result, index: int, name: str, scale: float) -> dict[str, Handle]:
+    """One figure of one result, and its entry in the legend. A resolution has its fit, and the others are joined."""
+    scores, energies = result.scores, result.energies
+    curve = scores.curve() if isinstance(scores, EnergyScores) and name == "resolution" else None
+    if curve is None or curve.stochastic.failed:
+        return {label: draw_points(axes, energies, scores.column(name), index, scale)}
+    points = draw_points(axes, energies, scores.column(name), index, scale, linestyle="none")
+    grid = np.geomspace(energies[0], energies[-1], CURVE_POINTS)
+    (line,) = axes.plot(grid, scale * curve(grid), color=colour(index), linewidth=1)
+    return {f"{label}: ({curve.stochastic.percent()})%/√E ⊕ ({curve.constant.percent()})%": (line, points)}
+
+
+def ranked_figure(contest: Contest, series: Series, reference: str) -> Figure:
+    """The figure that ranks the designs, above its paired ratios to one of the series."""
+    figure, (top, bottom) = new_stack([2, 1])
+    quantity, entries = contest.quantity, {}
     for index, (label, result) in enumerate(series.items()):
-        draw_points(top, result.energies, result.scores.column("resolution"), index, label, 100)
-        draw_points(bottom, result.energies, ranking.ratios(result, series[reference]), index, label)
-    top.set_ylabel("Resolution [%]")
-    if top.dataLim.ymax > 8 * top.dataLim.ymin > 0:
-        top.set_yscale("log")
-        top.yaxis.set(
-            major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
-        )
-    else:
-        top.set_ylim(bottom=0)
-    top.legend(ncols=1 + len(series) // 9, fontsize="small")
-    bottom.set_ylabel(f"Ratio to {reference}")
+        entries |= _draw_series(top, label, result, index, contest.task.ranked_by, quantity.scale)
+        if label == reference:
+            bottom.axhline(1, color=colour(index), linewidth=1)
+        else:
+            draw_points(bottom, result.energies, contest.ranking.ratios(result, series[reference]), index)
+    value_axis(top, axis_label(quantity))
+    value_axis(bottom, f"Ratio to {reference}", from_zero=False)
     energy_axis(bottom, series[reference].energies)
+    add_caption(figure, series_caption(contest, series))
+    add_legend(figure, entries)
     return figure
 
 
-def biases(series: Mapping[str, Result]) -> Figure:
-    figure, ((axes,),) = new_figure(size=(6.4, 5.6))
-    axes.axhspan(-1, 1, color="0.92", label="±1%")
-    for index, (label, result) in enumerate(series.items()):
-        draw_points(axes, result.energies, result.scores.column("bias"), index, label, 100)
-        energy_axis(axes, result.energies)
-    axes.set_ylabel("Bias [%]")
-    axes.legend(ncols=1 + len(series) // 9, fontsize="small")
+def further_figures(contest: Contest, series: Series, names: Sequence[str]) -> Figure:
+    """One panel for each of these figures. A line marks an ideal other than zero, and a band a small bias."""
+    figure, panels = new_stack([1] * len(names))
+    entries: dict[str, Handle] = {}
+    for axes, name in zip(panels, names, strict=True):
+        quantity = contest.task.quantities[name]
+        for index, (label, result) in enumerate(series.items()):
+            entries |= _draw_series(axes, label, result, index, name, quantity.scale)
+        if quantity.ideal:
+            axes.axhline(quantity.scale * quantity.ideal, color="0.4", linewidth=1)
+        is_bias = name == "bias" and quantity.unit == "%"
+        if is_bias:
+            band = quantity.scale * TOLERATED_BIAS
+            entries[f"±{TOLERATED_BIAS:.0%}"] = axes.axhspan(-band, band, color="0.92", zorder=0)
+        value_axis(axes, axis_label(quantity), from_zero=not (quantity.ideal or is_bias))
+    energy_axis(panels[-1], next(iter(series.values())).energies)
+    add_caption(figure, series_caption(contest, series))
+    add_legend(figure, entries)
     return figure
 
 
-def distributions(result: Result) -> Figure:
-    figure, panels = new_panels(len(result.scores.points))
-    for panel, point in zip(panels, result.scores.points, strict=True):
-        values = result.scores.estimates[point.energy].energy
-        counts, edges = np.histogram(values, 40 if point.gamma.edges is None else point.gamma.edges)
-        panel.stairs(counts / np.diff(edges), edges, fill=True, color="0.8")
-        for colour, name, fit in zip(COLOURS, ("gamma", "Gaussian"), (point.gamma, point.gauss), strict=False):
-            if fit.edges is None or fit.expected is None:
-                panel.plot([], [], color=colour, label=f"{name} fit failed")
-            else:
-                panel.plot((fit.edges[1:] + fit.edges[:-1]) / 2, fit.expected / np.diff(fit.edges), colour, label=name)
-        panel.set(title=f"{point.energy:g} GeV", xlabel="Estimate [GeV]", ylabel="Events / GeV")
-        panel.legend(fontsize="x-small")
-    return figure
-
-
-def training_curves(results: Sequence[Result]) -> Figure:
+def training_curves(contest: Contest, results: Sequence[Result]) -> Figure:
     figure, panels = new_panels(len(results))
+    losses = list(dict.fromkeys(name for result in results for name in result.history))
+    entries: dict[str, Handle] = {}
     for panel, result in zip(panels, results, strict=True):
-        for colour, (name, losses) in zip(COLOURS, result.history.items(), strict=False):
-            panel.plot(np.arange(len(losses)) + 1, losses, ".-", color=colour, label=name, markersize=3)
-        panel.set(title=result.estimator, xlabel="Epoch", ylabel="Loss")
-        panel.legend(fontsize="x-small")
-    return figure
-
-
-def profiles(view: View, labels: tuple[str, str]) -> Figure:
-    figure, axes = new_figure(2, len(PROFILES), (11, 4.4), sharex="col", height_ratios=[2, 1])
-    for index, ((name, profile), top, bottom) in enumerate(zip(view.profiles.items(), *axes, strict=True)):
-        edges = np.array(profile.edges)
-        centres = (np.sqrt(edges[1:] * edges[:-1]) if index else (edges[1:] + edges[:-1]) / 2).tolist()
-        top.stairs([point.value for point in profile.reference], edges, fill=True, color="0.8", label=labels[0])
-        draw_points(top, centres, profile.candidate, 0, labels[1])
-        shifts = [b.relative_to(a) for a, b in zip(profile.reference, profile.candidate, strict=True)]
-        draw_points(bottom, centres, shifts, 0, labels[1], 100)
-        top.set(title=name.capitalize(), ylabel=PROFILES[name][1], xscale="log" if index else "linear")
-        bottom.axhline(0, color="0.4", linewidth=1)
-        bottom.set(xlabel=PROFILES[name][0], ylabel="Difference [%]")
-    axes[0, 0].legend(fontsize="small")
+        for name, values in result.history.items():
+            epochs = 1 + np.arange(len(values))
+            (entries[name],) = panel.plot(epochs, values, ".-", color=colour(losses.index(name)), markersize=3)
+        panel.set_title(wrapped(result.estimator, 2.5), fontsize="medium")
+        panel.set(xlabel="Epoch", ylabel="Loss")
+        panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    add_caption(figure, f"Training on {symbols(contest.events.trained_on)}, design {results[0].design}")
+    add_legend(figure, entries)
     return figure

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
@@ -13,7 +14,7 @@ from calograin.edm.outputs import mark, new_output
 from calograin.edm.reader import EventFile, Request
 from calograin.errors import UserError
 from calograin.evaluation.moments import Sample
-from calograin.report.figures import new_figure, new_panels
+from calograin.report.figures import TRUE_TYPE, add_caption, new_figure, new_panels, symbols, wrapped
 
 _MARK = mark("show")
 FORMATS: dict[str, dict[str, Any]] = {
@@ -50,7 +51,7 @@ def draw_event(
         panel.set(xlabel=f"{'xyz'[across]} [mm]", ylabel=f"{'xyz'[up]} [mm]")
     figure.colorbar(points, ax=panels, label="Hit energy [MeV]")
     figure.suptitle(f"Event {event} of {source.name}: {len(energy)} hits, {energy.sum():.4g} MeV", parse_math=False)
-    with new_output(output, "show", [source], force) as temporary:
+    with new_output(output, "show", [source], force) as temporary, mpl.rc_context(TRUE_TYPE):
         figure.savefig(temporary, dpi=120, **FORMATS[output.suffix.lower()])
 
 
@@ -60,7 +61,7 @@ def _pitch(values: Sample, span: float) -> float:
     return max(gaps.min(), span / 200) if len(gaps) else span
 
 
-def side_views(showers: Mapping[str, Sample]) -> Figure:
+def side_views(showers: Mapping[str, Sample], particle: str, true_energy: float) -> Figure:
     """One panel for each array of shape (4, hits), which holds x, y, z and the energy."""
     figure, panels = new_panels(len(showers), 3 if len(showers) in (3, 5, 6, 9) else 4, sharex=True, sharey=True)
     hits = np.hstack([np.zeros((4, 0)), *showers.values()])
@@ -81,9 +82,10 @@ def side_views(showers: Mapping[str, Sample]) -> Figure:
         )
         panel.add_collection(cells)
         panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-        panel.set_title(name, fontsize="medium")
+        panel.set_title(wrapped(name, 2.2), fontsize="medium")
         panel.grid(False)
     figure.supxlabel(f"{'xyz'[axes[0]]} [mm]", fontsize="medium")
     figure.supylabel(f"{'xyz'[axes[1]]} [mm]", fontsize="medium")
     figure.colorbar(cells, ax=panels, label="Energy [MeV]", aspect=40)
+    add_caption(figure, f"{symbols(particle)}, {true_energy:g} GeV")
     return figure
