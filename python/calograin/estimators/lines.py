@@ -35,18 +35,10 @@ def cross(a: Tensor, b: Tensor) -> Tensor:
     return forward - tf.gather(a, before, axis=1) * tf.gather(b, after, axis=1)
 
 
-def column_sums(values: Tensor, groups: Tensor, count: Tensor) -> Tensor:
-    """Shape (count, columns): the sum of the rows in each group."""
-    columns = values.shape[1]
-    places = groups[:, None] * columns + np.arange(columns, dtype=np.int32)
-    flat = tf.math.unsorted_segment_sum(tf.reshape(values, [-1]), tf.reshape(places, [-1]), count * columns)
-    return tf.reshape(flat, [-1, columns])
-
-
 def group_means(values: Tensor, weights: Tensor, groups: Tensor, count: Tensor) -> Tensor:
     """Shape (count, columns): the weighted mean of the rows in each group. It is 0 for an empty one."""
     total = tf.math.unsorted_segment_sum(weights, groups, count)
-    return column_sums(values * weights[:, None], groups, count) / (total[:, None] + TINY)
+    return tf.math.unsorted_segment_sum(values * weights[:, None], groups, count) / (total[:, None] + TINY)
 
 
 def means(hits: HitBatch, values: Tensor, weights: Tensor) -> Tensor:
@@ -108,9 +100,7 @@ class LineFit:
         distance = np.linalg.norm(across, axis=1)
         self.core = max(float(np.quantile(distance, 0.5, weights=signal, method="inverted_cdf")), LEAST_CORE)
         """The distance from the true line that holds half of the signal, in mm."""
-        # Only hits that lie in one layer are given this direction. The small term serves a beam that has no mean.
-        usual = truth["direction"].mean(axis=0) + 1e-3 * truth["direction"][0]
-        self._usual = (usual / np.linalg.norm(usual)).astype(np.float32)
+        self._usual = usual_direction(truth)
 
     def signal(self, hits: HitBatch) -> Tensor:
         """Each hit's energy, in units of a typical hit of its collection."""
@@ -132,6 +122,13 @@ class LineFit:
             _, across = line.offsets(hits)
             line = self.weighted(hits, layer, signal / (1 + dot(across, across)[:, 0] / self.core**2))
         return line
+
+
+def usual_direction(truth: Truth) -> Array:
+    """The beam's mean. Only hits that lie in one layer, and so have no direction of their own, are given it."""
+    # The small term serves a beam whose directions cancel.
+    mean = truth["direction"].mean(axis=0) + 1e-3 * truth["direction"][0]
+    return (mean / np.linalg.norm(mean)).astype(np.float32)
 
 
 def _layer_depths(along: Array, weights: Array, event: Array, layer: Array, layers: int) -> Array:

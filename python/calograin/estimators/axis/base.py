@@ -11,8 +11,9 @@ from calograin.errors import UserError
 from calograin.estimators.base import Array, Estimator
 from calograin.estimators.calibration import energy_span
 from calograin.estimators.inputs import Inputs, Sample
-from calograin.estimators.lines import Line
-from calograin.estimators.tensors import Tensor, hats, log_fraction
+from calograin.estimators.layout import Layout
+from calograin.estimators.lines import Line, usual_direction
+from calograin.estimators.tensors import HitBatch, Tensor, hats, log_fraction
 
 LEAST_EVENTS = 20
 LEAST_SQUARES = np.array([1e-6, 1e-12], np.float32)
@@ -24,31 +25,35 @@ class Events(NamedTuple):
     truth: Truth
 
 
-def drawn_events(sample: Sample, hits: int) -> Events:
-    """Events that have hits, drawn evenly from the whole sample, with about so many hits at most."""
+def drawn_events(sample: Sample, hits: int) -> tuple[Events, int]:
+    """Events with a signal, drawn evenly from the whole sample, with about so many hits. Then how many there were.
+
+    Each event draws a lot, and those with the lowest are kept.
+    """
     generator = np.random.default_rng(0)
-    chunks: list[tuple[Inputs, Truth, Array]] = []
-    share = 1.0
-
-    def thinned(inputs: Inputs, truth: Truth, lots: Array) -> tuple[Inputs, Truth, Array]:
-        kept = np.flatnonzero((lots < share) & (np.diff(inputs.offsets) > 0))
-        return inputs.take(kept), truth[kept], lots[kept]
-
+    kept: list[Events] = []
+    lots, highest, events = np.zeros(0), 1.0, 0
     for inputs, truth in sample:
-        chunks.append(thinned(inputs, truth, generator.random(len(truth))))
-        while sum(len(chunk[0].energy) for chunk in chunks) > hits and _count(chunks) > 4 * LEAST_EVENTS:
-            share *= 0.8
-            chunks = [thinned(*chunk) for chunk in chunks]
-    if _count(chunks) < LEAST_EVENTS:
+        hits_so_far = np.concatenate([[0], np.cumsum(inputs.energy > 0)])
+        has_signal = np.diff(hits_so_far[inputs.offsets]) > 0
+        events += int(has_signal.sum())
+        new_lots = generator.random(len(truth))
+        drawn = np.flatnonzero(has_signal & (new_lots < highest))
+        inputs = Inputs.join([*(each.inputs for each in kept), inputs.take(drawn)])  # noqa: PLW2901
+        truth = np.concatenate([*(each.truth for each in kept), truth[drawn]])  # noqa: PLW2901
+        lots = np.concatenate([lots, new_lots[drawn]])
+
+        order = np.argsort(lots)
+        room = max(int(np.searchsorted(np.cumsum(np.diff(inputs.offsets)[order]), hits)), 5 * LEAST_EVENTS)
+        if room < len(lots):
+            highest = lots[order[room]]
+        kept, lots = [Events(inputs.take(order[:room]), truth[order[:room]])], lots[order[:room]]
+    if events < LEAST_EVENTS:
         raise UserError(
-            f"Only {_count(chunks)} training events have hits, and an axis needs {LEAST_EVENTS}. Add events, aim the "
-            "beam at the calorimeter, or lower the threshold."
+            f"Only {events} training events have hits, and an axis needs {LEAST_EVENTS}. Add events, aim the beam at "
+            "the calorimeter, or lower the threshold."
         )
-    return Events(Inputs.join([chunk[0] for chunk in chunks]), np.concatenate([chunk[1] for chunk in chunks]))
-
-
-def _count(chunks: list[tuple[Inputs, Truth, Array]]) -> int:
-    return sum(len(chunk[1]) for chunk in chunks)
+    return kept[0], events
 
 
 def squared_misses(point: Array, direction: Array, truth: Truth) -> Array:
@@ -100,11 +105,18 @@ class AxisEstimator(Estimator):
 
     outputs = ("axis_point", "axis_direction", "position_error", "angle_error")
 
+    def __init__(self, layout: Layout, schedule: float = 1) -> None:
+        super().__init__(layout, schedule)
+        self.batch_events = 256
+
     def _learn_blind_errors(self, truth: Truth) -> None:
-        """An event with no hits gets the origin and the beam's usual direction, with the errors of that guess."""
-        usual = np.broadcast_to(truth["direction"].mean(axis=0), (len(truth), 3))
+        """Those of guessing the origin and the beam's usual direction."""
+        usual = np.broadcast_to(usual_direction(truth), (len(truth), 3))
         self._blind_errors = np.sqrt(squared_misses(np.zeros(3), usual, truth).mean(axis=0)).astype(np.float32)
 
-    def _answer(self, line: Line, errors: Tensor, signal: Tensor) -> tuple[Tensor, ...]:
-        errors = tf.where(signal[:, None] > 0, errors, self._blind_errors)
-        return line.point, line.direction, errors[:, 0], errors[:, 1]
+    def _answer(self, hits: HitBatch, middle: Tensor, line: Line, errors: Tensor) -> tuple[Tensor, ...]:
+        """The outputs, from a line about `middle`. A position needs hits in one layer, and a direction in two."""
+        profile = hits.sums(tf.nn.relu(hits.energy), hits.layer(self.layout), self.layout.layers)
+        layers = tf.reduce_sum(tf.sign(profile), axis=1, keepdims=True)
+        errors = tf.where(layers > [0.5, 1.5], errors, self._blind_errors)
+        return line.point + middle, line.direction, errors[:, 0], errors[:, 1]

@@ -9,7 +9,7 @@ import tensorflow as tf
 from calograin.estimators.axis.base import AxisEstimator, ErrorScale, drawn_events, squared_misses
 from calograin.estimators.base import Array, History
 from calograin.estimators.inputs import Sample
-from calograin.estimators.lines import Line, LineFit, centred, column_sums, dot
+from calograin.estimators.lines import Line, LineFit, centred, dot, group_means
 from calograin.estimators.tensors import TINY, HitBatch, Tensor, log
 
 TUNING_HITS = 400_000
@@ -29,6 +29,7 @@ class Settings(NamedTuple):
     """Its change with ln(signal)."""
     log_window: Tensor
     """ln of the window's radius, in units of the shower's core."""
+    window_slope: Tensor
     log_start: Tensor
     """ln of the share of the signal that must be reached for a layer to count."""
     log_end: Tensor
@@ -37,9 +38,13 @@ class Settings(NamedTuple):
     """A layer's weight is multiplied by its signal to this power."""
 
 
-STEPS = Settings(w0=0.8, w0_slope=0.3, log_window=0.5, log_start=2.0, log_end=1.0, layer_power=0.4)
-WHOLE_SHOWER = Settings(w0=5.5, w0_slope=0.3, log_window=0.7, log_start=-8.0, log_end=-3.0, layer_power=0.0)
-BY_LAYER = Settings(w0=3.0, w0_slope=0.0, log_window=0.7, log_start=-6.0, log_end=-3.0, layer_power=0.4)
+STEPS = Settings(w0=0.8, w0_slope=0.3, log_window=0.5, window_slope=0.2, log_start=2.0, log_end=1.0, layer_power=0.4)
+WHOLE_SHOWER = Settings(
+    w0=5.5, w0_slope=0.3, log_window=0.7, window_slope=-0.2, log_start=-8.0, log_end=-3.0, layer_power=0.0
+)
+BY_LAYER = Settings(
+    w0=3.0, w0_slope=0.0, log_window=0.7, window_slope=-0.2, log_start=-6.0, log_end=-3.0, layer_power=0.4
+)
 
 
 class Shower(NamedTuple):
@@ -61,8 +66,7 @@ class LogWeighted(AxisEstimator):
     """
 
     def fit(self, sample: Sample) -> History:
-        inputs, truth = drawn_events(sample, TUNING_HITS)
-        self.batch_events = 256
+        (inputs, truth), _ = drawn_events(sample, TUNING_HITS)
         self._learn_blind_errors(truth)
         self._lines = LineFit(self.layout, inputs, truth)
         hits, middle = centred(HitBatch.of(inputs))
@@ -97,7 +101,7 @@ class LogWeighted(AxisEstimator):
         hottest = _shares(signal, groups, count)
         for _ in range(SHARPENINGS):
             hottest = _shares(tf.square(tf.square(hottest)), groups, count)
-        offset = hits.position - tf.gather(column_sums(hits.position * hottest[:, None], groups, count), groups)
+        offset = hits.position - tf.gather(group_means(hits.position, hottest, groups, count), groups)
         if not by_layer:
             # The window is a cylinder along a first line.
             direction = tf.gather(self._lines(hits, layer).direction, hits.event)
@@ -107,8 +111,10 @@ class LogWeighted(AxisEstimator):
     def _line(self, shower: Shower, settings: Settings, by_layer: bool) -> Line:
         hits, layer, signal, distance, total = shower
         groups, count = self._groups(hits, layer, by_layer)
-        inside = _below(distance, self._lines.core * tf.exp(settings.log_window))
-        w0 = settings.w0 + settings.w0_slope * log((total + 1) / self._typical)
+        size = log((total + 1) / self._typical)
+        window = self._lines.core * tf.exp(settings.log_window + settings.window_slope * size)
+        inside = _below(distance, tf.gather(window, hits.event))
+        w0 = settings.w0 + settings.w0_slope * size
         weights = inside * tf.nn.relu(tf.gather(w0, hits.event) + log(_shares(signal * inside, groups, count)))
         if by_layer:
             weights = _shares(weights, groups, count)
@@ -126,7 +132,7 @@ class LogWeighted(AxisEstimator):
         hits, middle = centred(hits)
         shower = self._shower(hits, self.by_layer)
         line = self._line(shower, self.settings, self.by_layer)
-        return self._answer(Line(line.point + middle, line.direction), self._errors(shower.total), shower.total)
+        return self._answer(hits, middle, line, self._errors(shower.total))
 
 
 def _shares(values: Tensor, groups: Tensor, count: Tensor) -> Tensor:

@@ -1,145 +1,120 @@
 """The default axis: line fits whose weights and sub-cell corrections are learnt."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
 
-from calograin.edm.truth import Truth
-from calograin.estimators.axis.base import AxisEstimator, ErrorScale, drawn_events
-from calograin.estimators.axis.features import Frame, View, Viewer
-from calograin.estimators.axis.network import Correction, Network
-from calograin.estimators.base import Array, History
-from calograin.estimators.default import MAP_ENTRIES
+from calograin.estimators import networks
+from calograin.estimators.axis.base import LEAST_SQUARES, AxisEstimator, ErrorScale, drawn_events
+from calograin.estimators.axis.features import LIMIT, Frame, Viewer
+from calograin.estimators.axis.network import Network
+from calograin.estimators.base import BATCH_HITS, Array, History, is_validation
 from calograin.estimators.inputs import Sample
-from calograin.estimators.lines import Line, column_sums, unit
+from calograin.estimators.lines import centred
 from calograin.estimators.tensors import BATCH_SPEC, HitBatch, Tensor
 
-EXAMPLE_HITS = 300_000
-MOST_HITS = 25_000_000
-BATCH = 32
+EXAMPLE_HITS = 100_000
+MOST_EVENTS = 120_000
+"""More would gain little, and this bounds the memory."""
+QUANTUM = LIMIT / 2**15 * 1.001
+"""Features are kept as 16-bit multiples of this."""
+EVENTS_FOR_ROUND = (0, 15_000, 40_000)
+"""A further round gains a few per cent, if there are so many events to learn it from."""
+EPOCHS = (5, 60)
+LEAST_PASSES = 60_000
+"""A small sample gets more epochs, until so many events have been seen."""
+BATCH = 64
 RATE = 8e-3
 TAIL = 8.0
-
-
-class Batch(NamedTuple):
-    view: View
-    target: Tensor
-    """Shape (events, 2, 2): the true line's shift and slope."""
-    energy: Tensor
-    signal: Tensor
-    """It is 0 for the events that only fill the batch."""
+"""In squared widths. The loss is the squared miss, since the figures are RMS, and grows linearly beyond this."""
+EARLIER_ROUNDS = 0.05
+ERRORS = 0.2
+"""The weights in the loss of the earlier rounds' lines, and of the errors."""
+EXPECTED_GAIN = 3.0
+"""About the first line's variance over the last one's."""
+CALIBRATION_EVENTS = 30_000
 
 
 class DefaultAxis(AxisEstimator):
     def fit(self, sample: Sample) -> History:
-        example = drawn_events(sample, EXAMPLE_HITS)
+        example, events = drawn_events(sample, EXAMPLE_HITS)
         self._learn_blind_errors(example.truth)
         self._viewer = Viewer(self.layout, example)
-        self.batch_events = int(np.clip(MAP_ENTRIES // self._viewer.neighbours.map_size, 1, 1024))
-        counts = np.diff(example.inputs.offsets)
-        batches = list(self._batches(sample, int(max(0.9 * BATCH * counts.mean(), 2 * counts.max()))))
-        self._network = network = Network(self._viewer.pitches)
-        network.run(batches[0].view)
-        network.sums = tf.math.unsorted_segment_sum
-        signal = np.concatenate([b.signal for b in batches])
-        energy = np.concatenate([b.energy for b in batches])[signal > 0]
-        first = np.concatenate([(b.target**2).mean(axis=2) for b in batches])[signal > 0]
-        scale = ErrorScale(energy[:20000] * 100, np.minimum(first, 20 * first.mean(axis=0))[:20000] / 4 + 1e-8)
-        self._signal_scale = ErrorScale(signal[signal > 0][:20000], first[:20000] / 4 + 1e-8)
-        trend = tf.Variable(np.zeros((2, 2), np.float32))
-        middle = float(np.log(energy).mean())
-        variables = [*network.matrices.values(), trend]
-        held, fitted = batches[9::10] or batches[-1:], [b for i, b in enumerate(batches) if i % 10 != 9]
-        epochs = self.epochs(6)
-        steps = epochs * len(fitted)
-        rate = keras.optimizers.schedules.CosineDecay(
-            0.0, steps - steps // 20, warmup_target=RATE, warmup_steps=steps // 20 + 1
-        )
-        optimizer = keras.optimizers.Adam(rate, beta_2=0.99, global_clipnorm=1.0)
-        optimizer.build(variables)
+        parts = zip(*self._training_chunks(sample, MOST_EVENTS / events), strict=True)
+        features, corrections, signal = (np.concatenate(part) for part in parts)
 
-        def misses(line: Correction, batch: Batch) -> Tensor:
-            return tf.reduce_mean(tf.square(tf.stack(line, axis=1) - batch.target), axis=2)
-
-        def losses(batch: Batch) -> tuple[Tensor, Tensor]:
-            lines, variances = network.run(batch.view)
-            logs = trend[0] + trend[1] * (tf.math.log(batch.energy)[:, None] - middle)
-            usual = tf.square(scale(batch.energy * 100)) * tf.exp(logs)
-
-            def cost(line):
-                return 2 * TAIL * (tf.sqrt(1 + misses(line, batch) / usual / TAIL) - 1) + logs
-
-            loss = cost(lines[-1]) + sum(0.1 * cost(line) for line in lines[:-1])
-            pulls = tf.stop_gradient(misses(lines[-1], batch)) / variances / tf.square(self._signal_scale(batch.signal))
-            loss += 0.3 * (pulls + tf.math.log(variances))
-            return tf.reduce_sum(loss * tf.sign(batch.signal)[:, None]) / BATCH / 2, pulls
-
-        @tf.function(jit_compile=True, autograph=False)
-        def step(batch: Batch) -> Tensor:
-            with tf.GradientTape() as tape:
-                loss, _ = losses(batch)
-            optimizer.apply(tape.gradient(loss, variables), variables)
-            return loss
-
-        history: History = {"training": []}
-        generator = np.random.default_rng(0)
-        for _ in range(epochs):
-            history["training"].append(float(np.mean([step(fitted[i]) for i in generator.permutation(len(fitted))])))
-        check = tf.function(losses, autograph=False)
-        pulls = np.concatenate([check(b)[1] for b in held])
-        signal = np.concatenate([b.signal for b in held])
-        self._errors = ErrorScale(signal[signal > 0], pulls[signal > 0] + 1e-6)
-        network.sums = column_sums
+        # Misses count in units of those that are usual at their signal, so that all energies matter alike.
+        least = LEAST_SQUARES / self._viewer.units**2
+        some = slice(None, None, len(signal) // CALIBRATION_EVENTS * 10 + 1)
+        self._usual = ErrorScale(signal[some], (corrections[some] ** 2).mean(axis=2) / EXPECTED_GAIN + least)
+        usual = self._usual(signal).numpy()
+        targets = np.concatenate([corrections, usual[:, :, None]], axis=2).astype(np.float32)
+        self._network = Network(self._viewer, sum(len(signal) >= needed for needed in EVENTS_FOR_ROUND))
+        epochs = self.epochs(int(np.clip(LEAST_PASSES // len(signal), *EPOCHS)))
+        history = networks.train(self._network, self._losses, features, targets, epochs, BATCH, RATE)
+        self._calibrate(features, targets, signal)
         return history
 
-    def _batches(self, sample: Sample, room: int) -> Iterator[Batch]:
-        viewer = self._viewer
-        look = tf.function(viewer, input_signature=[BATCH_SPEC], autograph=False)
+    def _training_chunks(self, sample: Sample, share: float) -> Iterator[tuple[Array, Array, Array]]:
+        """The features, true corrections and signals of about this share of the events that have hits."""
+
+        @tf.function(input_signature=[BATCH_SPEC], autograph=False)
+        def view(hits: HitBatch) -> tuple[Tensor, Frame, Tensor, Tensor]:
+            hits, middle = centred(hits)
+            features, frame = self._viewer(hits)
+            return tf.cast(tf.round(features / QUANTUM), tf.int16), frame, middle, self._signal(hits)
+
+        generator = np.random.default_rng(0)
         for inputs, truth in sample:
-            done = 0
-            for part in inputs.batches(200_000, self.batch_events):
-                view, frame = tf.nest.map_structure(np.asarray, look(HitBatch.of(part)))
-                true = truth[done : done + len(part)]
-                done += len(part)
-                target = self._target(frame, true)
-                start = 0
-                while start < len(part):
-                    stop = min(start + BATCH, np.searchsorted(part.offsets, part.offsets[start] + room, "right") - 1)
-                    if stop == start:
-                        start += 1
-                        continue
-                    hits, events = slice(part.offsets[start], part.offsets[stop]), slice(start, stop)
+            if share < 1:
+                drawn = np.flatnonzero(generator.random(len(truth)) < share)
+                inputs, truth = inputs.take(drawn), truth[drawn]  # noqa: PLW2901
+            if not len(truth):
+                continue
+            views = [view(HitBatch.of(batch)) for batch in inputs.batches(BATCH_HITS, self.batch_events)]
+            features, frame, middle, signal = tf.nest.map_structure(lambda *parts: np.concatenate(parts), *views)
+            corrections = self._viewer.correction(frame, truth["vertex"].astype(float) - middle, truth)
+            yield features[signal > 0], corrections[signal > 0], signal[signal > 0]
 
-                    def pad(x, n, v=0):
-                        return np.concatenate([x, np.full((n - len(x), *x.shape[1:]), v, x.dtype)])
+    def _signal(self, hits: HitBatch) -> Tensor:
+        return hits.sums(self._viewer.lines.signal(hits))[:, 0]
 
-                    yield Batch(
-                        View(
-                            *(pad(x[hits], room) for x in view[:3]),
-                            pad(view.slot[hits] - np.int32(start * viewer.slices), room, BATCH * viewer.slices),
-                            pad(view.slice_features[events], BATCH + 1),
-                        ),
-                        pad(target[events], BATCH + 1),
-                        pad(true["energy"][events].astype(np.float32), BATCH + 1, 1),
-                        pad(frame.signal[events], BATCH + 1),
-                    )
-                    start = stop
+    def _misses(self, features: Tensor, targets: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Each round's squared misses and the last one's expected ones, over the usual. All have the shape (events, 2)."""
+        lines, variances = self._network.lines(tf.cast(features, tf.float32) * QUANTUM)
+        corrections, usual = targets[:, :, :2], targets[:, :, 2:]
+        return [tf.reduce_mean(tf.square((line - corrections) / usual), axis=2) for line in lines], variances
 
-    def _target(self, frame: Frame, truth: Truth) -> Array:
-        cosine = np.maximum(np.sum(truth["direction"] * frame.line.direction, axis=1, keepdims=True), 0.3)
-        offset = truth["vertex"].astype(float) - frame.line.point
-        offset -= np.sum(offset * truth["direction"], axis=1, keepdims=True) * truth["direction"]
-        vectors = np.stack([offset, truth["direction"] / cosine * self._viewer.length], axis=1)
-        return (vectors @ frame.axes.transpose(0, 2, 1) / self._viewer.core).astype(np.float32)
+    def _losses(self, features: Tensor, targets: Tensor, _: bool) -> Tensor:
+        squares, variances = self._misses(features, targets)
+        *earlier, last = (2 * TAIL * (tf.sqrt(1 + each / TAIL) - 1) for each in squares)
+        likelihood = tf.stop_gradient(squares[-1]) / variances + tf.math.log(variances)
+        return tf.reduce_mean(last + EARLIER_ROUNDS * sum(earlier) + ERRORS * likelihood, axis=1)
+
+    def _calibrate(self, features: Array, targets: Array, signal: Array) -> None:
+        """All events say how the pulls vary with the signal, and those that entered no fit say how wide they are."""
+
+        @tf.function(reduce_retracing=True, autograph=False)
+        def squared_pulls(features: Tensor, targets: Tensor) -> Tensor:
+            squares, variances = self._misses(features, targets)
+            return squares[-1] / variances + 1e-6
+
+        held = is_validation(len(signal))
+        stride = len(signal) // CALIBRATION_EVENTS + 1
+        chosen = np.flatnonzero(held | (np.arange(len(signal)) % stride == 0))
+        blocks = np.array_split(chosen, len(chosen) // self.batch_events + 1)
+        pulls = np.concatenate([squared_pulls(features[block], targets[block]) for block in blocks])
+        self._pull_scale = ErrorScale(signal[chosen], pulls)
+        scaled = pulls / self._pull_scale(signal[chosen]).numpy() ** 2
+        # A fit is never better on unseen events. If it seems so, that is their chance.
+        self._optimism = max(float(np.sqrt(scaled[held[chosen]].mean())), 1.0)
 
     def __call__(self, hits: HitBatch) -> tuple[Tensor, ...]:
-        view, frame = self._viewer(hits)
-        lines, variances = self._network.run(view)
-        units = np.array([self._viewer.core, self._viewer.core / self._viewer.length], np.float32)
-        shift, slope = (tf.reduce_sum(each[:, :, None] * frame.axes, axis=1) for each in lines[-1])
-        line = Line(frame.line.point + units[0] * shift, unit(frame.line.direction + units[1] * slope))
-        errors = tf.sqrt(variances) * self._signal_scale(frame.signal) * self._errors(frame.signal) * units
-        return self._answer(line, errors, frame.signal)
+        hits, middle = centred(hits)
+        features, frame = self._viewer(hits)
+        corrections, variances = self._network.lines(features)
+        line = self._viewer.corrected(frame, corrections[-1]).at_shower_depth(hits)
+        signal = self._signal(hits)
+        errors = tf.sqrt(variances) * self._usual(signal) * self._pull_scale(signal)
+        return self._answer(hits, middle, line, errors * (self._optimism * self._viewer.units))

@@ -1,4 +1,8 @@
-"""The network that moves a first line toward a shower's axis, in rounds of weighted line fits."""
+"""The network that moves a first line toward a shower's axis, in rounds of weighted line fits.
+
+Its tensors have the shape (channels, slices, 2, events). Events come last since channels are too few to fill a
+processor's vectors. Both directions share the weights.
+"""
 
 from typing import NamedTuple
 
@@ -6,120 +10,137 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from calograin.estimators.axis.features import View
-from calograin.estimators.base import Array
-from calograin.estimators.lines import column_sums
+from calograin.estimators.axis.features import CENTROIDS, COLUMNS, Viewer
 from calograin.estimators.tensors import Tensor
 
-HIT_WIDTH = 16
-SLICE_WIDTH = 24
-ODD = 6
-PLAN = "hshs"
-POWERS = np.array([2.5, 1.0, 0.5], np.float32)
-FOCUS = np.array([1.0, 1.5, 0.5], np.float32)
-CENTROIDS = len(POWERS)
+HIDDEN = 24
+ERROR_HIDDEN = 16
+SIGNED = CENTROIDS + 2
+"""A slice's inputs that change sign in a mirror: its centroids, and two harmonics of the line's place in the cell."""
+MIXED = 6
+"""Learnt mixtures of those, over a slice and its two neighbours."""
+LEVER_RIDGE = 1e-2
+"""In squared shower lengths. It keeps the slope of a shower in one slice as it is."""
 
 
-class Correction(NamedTuple):
-    """To the first line, in the units of a View. Both have the shape (events, 2)."""
+class Matrix(NamedTuple):
+    outputs: int
+    inputs: int
+    gain: float
+    """Of its random start. Small last layers make the untrained network a plain weighted fit."""
+
+
+class Fit(NamedTuple):
+    """A weighted line fit over the slices."""
 
     shift: Tensor
     slope: Tensor
-
-
-def _bounded(x: Tensor, limit: float) -> Tensor:
-    return x * tf.math.rsqrt(1 + tf.square(x / limit))
+    shares: Tensor
+    """The slices' weights, which add up to 1."""
+    leverage: Tensor
+    """The variance of the line at each slice, over its least."""
+    summary: Tensor
+    """Three channels: how much weight there is, where, and how far it is spread."""
 
 
 class Network(keras.layers.Layer):
-    def __init__(self, pitches: Array) -> None:
+    """Gives each slice a weight and a corrected centroid, fits a line through those, and starts again from that line.
+
+    Hidden layers see only what a mirror leaves alone, and their outputs multiply what it flips. So a mirrored shower
+    gets the mirrored line, and no direction is preferred.
+    """
+
+    def __init__(self, viewer: Viewer, rounds: int) -> None:
         super().__init__(autocast=False)
-        self._pitches = pitches.T.astype(np.float32)[None, :, :, None]
-        self._slices = len(pitches)
-        self.matrices: dict[str, Tensor] = {}
-        self.sums = column_sums
+        self._rounds = rounds
+        self._wave_numbers = (2 * np.pi / viewer.pitches)[None, :, :, None].astype(np.float32)
+        self._log_precisions = -2 * np.log(viewer.widths / viewer.widths.min())[None, :, :, None].astype(np.float32)
+        log_pitches = np.log(viewer.pitches) / 2
+        labels = [np.column_stack([label, label]) for label in viewer.labels.T]
+        self._constants = np.array([log_pitches, log_pitches[:, ::-1], *labels], np.float32)[..., None]
 
-    def _dense(self, name: str, x: Tensor, width: int, gain: float = 1.0, bias: bool = True) -> Tensor:
-        if name not in self.matrices:
-            start = keras.initializers.RandomNormal(stddev=gain / np.sqrt(x.shape[-1]) + 1e-9)
-            self.matrices[name] = tf.Variable(start((x.shape[-1] + 1, width)))
-        matrix = self.matrices[name]
-        y = tf.matmul(tf.reshape(x, [-1, x.shape[-1]]), matrix[:-1])
-        return tf.reshape(y + matrix[-1] if bias else y, [-1, *x.shape[1:-1], width])
+        # Beside the signed channels' sizes: the unsigned columns, the constants, two from the last fit, and a 1.
+        unsigned = sum(COLUMNS.values()) - CENTROIDS - 1 + len(self._constants) + 3
+        one_round = {
+            "mix": Matrix(MIXED, 3 * SIGNED, 2.0),
+            "first": Matrix(HIDDEN, SIGNED + MIXED + unsigned, 1.0),
+            "second": Matrix(HIDDEN, HIDDEN, 1.0),
+            "context": Matrix(HIDDEN, 2 * HIDDEN + 1, 0.5),
+            "last": Matrix(1 + SIGNED + MIXED, HIDDEN + 1, 0.05),
+        }
+        self._shapes = [(f"{name} {n}", matrix) for n in range(rounds) for name, matrix in one_round.items()]
+        self._shapes += [
+            ("errors", Matrix(ERROR_HIDDEN, 2 * HIDDEN + 6, 1.0)),
+            ("scale", Matrix(2, ERROR_HIDDEN + 1, 0.1)),
+        ]
+        # One variable holds all matrices, since the optimiser's time to compile grows with their number.
+        widths = np.concatenate([np.full(m.outputs * m.inputs, m.gain / m.inputs**0.5) for _, m in self._shapes])
+        self._flat = self.add_weight(widths.shape, keras.initializers.RandomNormal(stddev=1.0))
+        self._flat.assign(self._flat * widths)
 
-    def _pool(self, name: str, view: View, line: Correction) -> tuple[Tensor, Tensor, Tensor]:
-        events = tf.shape(view.slice_features)[0]
-        at_hit = tf.gather(tf.stop_gradient(tf.concat(line, axis=1)), view.slot // self._slices)
-        across = view.across - at_hit[:, :2] - at_hit[:, 2:] * view.along
-        squares = tf.square(across)
-        radius = tf.math.log(1 + tf.reduce_sum(squares, axis=1, keepdims=True))
-        x = tf.concat([view.hit_features, radius, tf.exp(-2 * radius)], axis=1)
-        hidden = tf.nn.relu(self._dense(name + "a", x - 0.5, HIT_WIDTH))
-        logits = self._dense(name + "b", hidden, CENTROIDS, 0.1) + view.hit_features[:, :1] * POWERS - radius * FOCUS
-        weights = tf.exp(_bounded(logits, 25.0))
-        values = tf.concat([weights, *(weights * each[:, k : k + 1] for each in (across, squares) for k in (0, 1))], 1)
-        sums = self.sums(values, view.slot, events * self._slices)
-        sums = tf.transpose(tf.reshape(sums, [-1, self._slices, 5, CENTROIDS]), [0, 2, 1, 3])
-        total = sums[:, :1] + 1e-3
-        mean = sums[:, 1:3] / total
-        spread = tf.nn.relu(sums[:, 3:] / total - tf.square(mean))
-        return tf.math.log(total + 0.05) / 3, mean, tf.math.log(spread + 0.05) / 2
+    def lines(self, features: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Each round's shift and slope, of shape (events, 2, 2). Then the last one's relative variances: (events, 2)."""
+        pieces = tf.split(self._flat.value, [m.outputs * m.inputs for _, m in self._shapes])
+        matrices = {name: tf.reshape(piece, m[:2]) for (name, m), piece in zip(self._shapes, pieces, strict=True)}
 
-    def run(self, view: View) -> tuple[list[Correction], Tensor]:
-        features = view.slice_features[:, None]
-        along = features[..., :1]
-        filled = tf.cast(features[..., 1:2] > 0, tf.float32)
-        zero = tf.zeros_like(view.slice_features[:, 0, :2])
-        line, lines, hidden = Correction(zero, zero), [], None
-        both = tf.zeros([1, 2, 1, 1])
-        for number, kind in enumerate(PLAN):
-            name = str(number)
-            if kind == "h":
-                total, pooled, spread = self._pool(name, view, line)
-                base = Correction(*(tf.stop_gradient(each) for each in line))
-                continue
-            shift, slope = ((a - b)[:, :, None, None] for a, b in zip(line, base, strict=False))
-            mean = (pooled - shift - slope * along) * filled
-            soft = _bounded(mean, 2.0)
-            padded = tf.pad(soft, [[0, 0], [0, 0], [1, 1], [0, 0]])
-            odd = self._dense(name + "o", tf.concat([soft, padded[:, :, 2:], padded[:, :, :-2]], 3), ODD, 2.0, False)
-            odd = tf.concat([soft, odd], 3)
-            pitch = np.log(self._pitches) / 2 + 0 * along
-            even = tf.concat([tf.abs(odd) * 2, spread, total + both, features / 2 + both, pitch], 3)
-            x = self._dense(name + "a", even, SLICE_WIDTH)
-            if hidden is not None:
-                x += hidden
-            x = tf.nn.relu(x)
-            context = tf.reduce_sum(x * filled, axis=2, keepdims=True) / (tf.reduce_sum(filled, 2, True) + 1)
-            context = tf.concat([context, tf.reduce_mean(context, 1, True) + both], 3)
-            hidden = tf.nn.relu(
-                self._dense(name + "b", x, SLICE_WIDTH) + self._dense(name + "c", context, SLICE_WIDTH, 0.5)
-            )
-            out = self._dense(name + "d", hidden, 1 + CENTROIDS + ODD, 0.05)
-            weight = tf.exp(_bounded(out[..., :1] * 2 + 0.5 * features[..., 1:2] - 0.5 * along, 10.0)) * filled
-            target = mean[..., 1:2] + tf.reduce_sum(out[..., 1:] * odd, 3, True)
-            mass = tf.reduce_sum(weight, 2, True) + 1e-6
-            share = weight / mass
-            centre = tf.reduce_sum(share * along, 2, True)
-            lever = along - centre
-            variance = tf.reduce_sum(share * lever * lever, 2, True) + 1e-2
-            turn = tf.reduce_sum(share * lever * target, 2, True) / variance
-            move = tf.reduce_sum(share * target, 2, True) - turn * centre
-            line = Correction(line.shift + move[:, :, 0, 0], line.slope + turn[:, :, 0, 0])
-            lines.append(line)
-        summary = tf.concat(
-            [
-                tf.reduce_sum(share * hidden, 2, True),
-                context[..., :SLICE_WIDTH],
-                tf.math.log(mass) / 3,
-                tf.math.log(variance),
-                centre,
-                tf.abs(turn) * 5,
-                tf.abs(move) * 5,
-            ],
-            3,
-        )
-        summary = tf.stop_gradient(summary[:, :, 0])
-        x = tf.nn.relu(self._dense("ea", summary, 24))
-        variances = tf.reduce_mean(tf.exp(_bounded(self._dense("eb", x, 2, 0.1), 8.0)), axis=1)
-        return lines, variances
+        def dense(name: str, *inputs: Tensor) -> Tensor:
+            joined = tf.concat(inputs, axis=0)
+            product = tf.matmul(matrices[name], tf.reshape(joined, [joined.shape[0], -1]))
+            return tf.reshape(product, [product.shape[0], joined.shape[1], 2, -1])
+
+        columns = tf.split(tf.transpose(features, [1, 2, 3, 0]), list(COLUMNS.values()))
+        centroids, sizes, sine, cosine, along, signal, context = columns
+        filled, ones = tf.sign(signal), tf.ones_like(along)
+        one = ones[:, :1]
+        fixed = tf.concat([sizes, along, signal, context, self._constants * ones, ones], axis=0)
+        shift = slope = 0 * one
+        hidden, feedback = 0.0, tf.concat([0 * ones, 0 * ones], axis=0)
+        lines = []
+        for n in range(self._rounds):
+            line = shift + slope * along
+            misses = (centroids - line) * filled
+            phase = tf.stop_gradient(line) * self._wave_numbers
+            off_centre = sine * tf.cos(phase) - cosine * tf.sin(phase)
+            on_centre = cosine * tf.cos(phase) + sine * tf.sin(phase)
+            signed = tf.concat([_bounded(misses, 2.0), off_centre / 5, off_centre * on_centre / 5], axis=0)
+            padded = tf.pad(signed, [[0, 0], [1, 1], [0, 0], [0, 0]])
+            signed = tf.concat([signed, dense(f"mix {n}", signed, padded[:, 2:], padded[:, :-2])], axis=0)
+
+            first = tf.nn.relu(dense(f"first {n}", 2 * tf.abs(signed), on_centre, fixed, feedback) + hidden)
+            mean = _over_slices(first * filled) / (_over_slices(filled) + 1)
+            other_direction = tf.concat([mean[:, :, 1:], mean[:, :, :1]], axis=2)
+            hidden = tf.nn.relu(dense(f"second {n}", first) + dense(f"context {n}", mean, other_direction, one))
+            log_weight, gates = tf.split(dense(f"last {n}", hidden, ones), [1, SIGNED + MIXED])
+
+            # Untrained, a slice counts by the root of its signal, and early ones more.
+            weights = tf.exp(_bounded(2 * log_weight + signal - along + self._log_precisions, 10.0)) * filled
+            fit = _fit(along, misses[:1] + tf.reduce_sum(gates * signed, axis=0, keepdims=True), weights)
+            shift, slope = shift + fit.shift, slope + fit.slope
+            lines.append(tf.transpose(tf.concat([shift, slope], axis=0)[:, 0], [2, 0, 1]))
+            feedback = tf.stop_gradient(tf.concat([4 * fit.shares * fit.leverage, tf.math.log(fit.leverage) / 2], 0))
+
+        # The errors follow the line, and never bend it.
+        seen = [_over_slices(fit.shares * hidden), mean, fit.summary, 5 * tf.abs(fit.shift), 5 * tf.abs(fit.slope)]
+        errors = tf.nn.relu(dense("errors", tf.stop_gradient(tf.concat(seen, axis=0)), one))
+        variances = tf.exp(_bounded(dense("scale", errors, one), 8.0))
+        return lines, tf.transpose(tf.reduce_mean(variances, axis=[1, 2]))
+
+
+def _over_slices(values: Tensor) -> Tensor:
+    return tf.reduce_sum(values, axis=1, keepdims=True)
+
+
+def _bounded(values: Tensor, limit: float) -> Tensor:
+    return values * tf.math.rsqrt(1 + tf.square(values / limit))
+
+
+def _fit(along: Tensor, across: Tensor, weights: Tensor) -> Fit:
+    total = _over_slices(weights) + 1e-6
+    shares = weights / total
+    centre = _over_slices(shares * along)
+    lever = along - centre
+    variance = _over_slices(shares * lever * lever) + LEVER_RIDGE
+    slope = _over_slices(shares * lever * across) / variance
+    shift = _over_slices(shares * across) - slope * centre
+    summary = tf.concat([tf.math.log(total) / 3, centre, tf.math.log(variance)], axis=0)
+    return Fit(shift, slope, shares, 1 + lever * lever / variance, summary)
