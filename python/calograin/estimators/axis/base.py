@@ -39,8 +39,8 @@ def drawn_events(sample: Sample, hits: int) -> tuple[Events, int]:
         events += int(has_signal.sum())
         new_lots = generator.random(len(truth))
         drawn = np.flatnonzero(has_signal & (new_lots < highest))
-        inputs = Inputs.join([*(each.inputs for each in kept), inputs.take(drawn)])  # noqa: PLW2901
-        truth = np.concatenate([*(each.truth for each in kept), truth[drawn]])  # noqa: PLW2901
+        inputs = Inputs.join([*(each.inputs for each in kept), inputs.take(drawn)])
+        truth = np.concatenate([*(each.truth for each in kept), truth[drawn]])
         lots = np.concatenate([lots, new_lots[drawn]])
 
         order = np.argsort(lots)

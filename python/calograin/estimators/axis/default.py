@@ -33,6 +33,8 @@ ERRORS = 0.2
 """The weights in the loss of the earlier rounds' lines, and of the errors."""
 EXPECTED_GAIN = 3.0
 """About the first line's variance over the last one's."""
+MOST_STRETCH = 0.5
+"""Where the angle's variance is a larger share of the beam's, the hits say too little to undo all shrinking."""
 CALIBRATION_EVENTS = 30_000
 
 
@@ -41,23 +43,28 @@ class DefaultAxis(AxisEstimator):
         example, events = drawn_events(sample, EXAMPLE_HITS)
         self._learn_blind_errors(example.truth)
         self._viewer = Viewer(self.layout, example)
+        self._beam_direction = example.truth["direction"].mean(axis=0)
         parts = zip(*self._training_chunks(sample, MOST_EVENTS / events), strict=True)
-        features, corrections, signal = (np.concatenate(part) for part in parts)
+        features, corrections, tilts, signal = (np.concatenate(part) for part in parts)
 
         # Misses count in units of those that are usual at their signal, so that all energies matter alike.
         least = LEAST_SQUARES / self._viewer.units**2
         some = slice(None, None, len(signal) // CALIBRATION_EVENTS * 10 + 1)
         self._usual = ErrorScale(signal[some], (corrections[some] ** 2).mean(axis=2) / EXPECTED_GAIN + least)
         usual = self._usual(signal).numpy()
-        targets = np.concatenate([corrections, usual[:, :, None]], axis=2).astype(np.float32)
+        targets = np.concatenate([corrections, usual[:, None], tilts[:, None]], axis=1).astype(np.float32)
+        self._beam_variance = float(np.mean(tilts**2) + least[1])
         self._network = Network(self._viewer, sum(len(signal) >= needed for needed in EVENTS_FOR_ROUND))
         epochs = self.epochs(int(np.clip(LEAST_PASSES // len(signal), *EPOCHS)))
         history = networks.train(self._network, self._losses, features, targets, epochs, BATCH, RATE)
         self._calibrate(features, targets, signal)
         return history
 
-    def _training_chunks(self, sample: Sample, share: float) -> Iterator[tuple[Array, Array, Array]]:
-        """The features, true corrections and signals of about this share of the events that have hits."""
+    def _training_chunks(self, sample: Sample, share: float) -> Iterator[tuple[Array, ...]]:
+        """The features, true corrections, tilts and signals of about this share of the events that have hits.
+
+        A tilt is the true slope from the beam's mean direction.
+        """
 
         @tf.function(input_signature=[BATCH_SPEC], autograph=False)
         def view(hits: HitBatch) -> tuple[Tensor, Frame, Tensor, Tensor]:
@@ -69,27 +76,32 @@ class DefaultAxis(AxisEstimator):
         for inputs, truth in sample:
             if share < 1:
                 drawn = np.flatnonzero(generator.random(len(truth)) < share)
-                inputs, truth = inputs.take(drawn), truth[drawn]  # noqa: PLW2901
+                inputs, truth = inputs.take(drawn), truth[drawn]
             if not len(truth):
                 continue
             views = [view(HitBatch.of(batch)) for batch in inputs.batches(BATCH_HITS, self.batch_events)]
             features, frame, middle, signal = tf.nest.map_structure(lambda *parts: np.concatenate(parts), *views)
             corrections = self._viewer.correction(frame, truth["vertex"].astype(float) - middle, truth)
-            yield features[signal > 0], corrections[signal > 0], signal[signal > 0]
+            tilts = (
+                np.einsum("eaj,ej->ea", frame.axes, truth["direction"] - self._beam_direction) / self._viewer.units[1]
+            )
+            yield tuple(each[signal > 0] for each in (features, corrections, tilts, signal))
 
     def _signal(self, hits: HitBatch) -> Tensor:
         return hits.sums(self._viewer.lines.signal(hits))[:, 0]
 
-    def _misses(self, features: Tensor, targets: Tensor) -> tuple[list[Tensor], Tensor]:
-        """Each round's squared misses and the last one's expected ones, over the usual. All have the shape (events, 2)."""
-        lines, variances = self._network.lines(tf.cast(features, tf.float32) * QUANTUM)
-        corrections, usual = targets[:, :, :2], targets[:, :, 2:]
-        return [tf.reduce_mean(tf.square((line - corrections) / usual), axis=2) for line in lines], variances
+    def _lines(self, features: Tensor) -> tuple[list[Tensor], Tensor]:
+        return self._network.lines(tf.cast(features, tf.float32) * QUANTUM)
 
     def _losses(self, features: Tensor, targets: Tensor, _: bool) -> Tensor:
-        squares, variances = self._misses(features, targets)
-        *earlier, last = (2 * TAIL * (tf.sqrt(1 + each / TAIL) - 1) for each in squares)
-        likelihood = tf.stop_gradient(squares[-1]) / variances + tf.math.log(variances)
+        lines, variances = self._lines(features)
+        correction, usual, tilt = _unpacked(targets)
+        # Least squares shrinks an angle toward the beam's mean, by its variance over the beam's, as far as coarse cells
+        # betray that direction. A target that is stretched by as much leaves no bias.
+        stretch = tf.minimum(tf.stop_gradient(variances * usual**2)[:, 1:] / self._beam_variance, MOST_STRETCH)
+        aim = correction + tf.stack([0 * tilt, stretch * tilt], axis=1)
+        *earlier, last = (2 * TAIL * (tf.sqrt(1 + _squares(line - aim, usual) / TAIL) - 1) for line in lines)
+        likelihood = tf.stop_gradient(_squares(lines[-1] - correction, usual)) / variances + tf.math.log(variances)
         return tf.reduce_mean(last + EARLIER_ROUNDS * sum(earlier) + ERRORS * likelihood, axis=1)
 
     def _calibrate(self, features: Array, targets: Array, signal: Array) -> None:
@@ -97,8 +109,9 @@ class DefaultAxis(AxisEstimator):
 
         @tf.function(reduce_retracing=True, autograph=False)
         def squared_pulls(features: Tensor, targets: Tensor) -> Tensor:
-            squares, variances = self._misses(features, targets)
-            return squares[-1] / variances + 1e-6
+            lines, variances = self._lines(features)
+            correction, usual, _ = _unpacked(targets)
+            return _squares(lines[-1] - correction, usual) / variances + 1e-6
 
         held = is_validation(len(signal))
         stride = len(signal) // CALIBRATION_EVENTS + 1
@@ -118,3 +131,13 @@ class DefaultAxis(AxisEstimator):
         signal = self._signal(hits)
         errors = tf.sqrt(variances) * self._usual(signal) * self._pull_scale(signal)
         return self._answer(hits, middle, line, errors * (self._optimism * self._viewer.units))
+
+
+def _unpacked(targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The true shift and slope in both directions, the usual misses of each, and the tilt in both directions."""
+    return targets[:, :2], targets[:, 2], targets[:, 3]
+
+
+def _squares(misses: Tensor, usual: Tensor) -> Tensor:
+    """Shape (events, 2): of shift and slope, per direction, in units of the usual."""
+    return tf.reduce_mean(tf.square(misses), axis=2) / tf.square(usual)

@@ -79,7 +79,7 @@ class Network(keras.layers.Layer):
         self._flat.assign(self._flat * widths)
 
     def lines(self, features: Tensor) -> tuple[list[Tensor], Tensor]:
-        """Each round's shift and slope, of shape (events, 2, 2). Then the last one's relative variances: (events, 2)."""
+        """Each round's shift and slope, of shape (events, 2, 2). Then the last one's two relative variances."""
         pieces = tf.split(self._flat.value, [m.outputs * m.inputs for _, m in self._shapes])
         matrices = {name: tf.reshape(piece, m[:2]) for (name, m), piece in zip(self._shapes, pieces, strict=True)}
 
