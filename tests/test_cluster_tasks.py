@@ -98,6 +98,8 @@ def test_an_axis_changes_only_its_own_members_of_the_clusters_that_it_covers(sou
         np.testing.assert_allclose(new.structs[member], expected[member], rtol=1e-6 * (member in members))
     assert (new.members["shapeParameters"][1] == old.members["shapeParameters"][1]).all()
     assert (read(tmp_path / "out.root", "CalograinParticles").structs["energy"] == 6).all()
+    with EventFile(tmp_path / "out.root") as file:
+        assert file.parameter("CalograinClusters__shapeParameterNames") == []
 
 
 def test_every_cluster_gets_a_shape_parameter_for_each_class(source, identity, tmp_path):

@@ -47,6 +47,17 @@ class Dividing(Moments):
         return total, error, moments / total[:, None], count
 
 
+class Distances(Estimator):
+    """Its uncertainty comes from a sum along each hit's last axis."""
+
+    def fit(self, sample):
+        return {}
+
+    def __call__(self, hits):
+        squares = tf.reduce_sum(hits.position**2, axis=-1, keepdims=True)
+        return hits.sums(hits.energy)[:, 0], hits.sums(tf.squeeze(squares, 1))[:, 0] + 1
+
+
 def check_export(folder):
     readout = Readout(collection_of(SAMPLE), BASELINE_RULE)
     hits = readout(make_events(read_hits(SAMPLE), name="EcalHits"))
@@ -68,3 +79,6 @@ def check_export(folder):
         export(Mixing(None), [readout], card, example)
     with pytest.raises(RuntimeError, match="moments of toy is not finite"):
         export(Dividing(None), [readout], card, example)
+
+    card = make_card("toy", "baseline", card["collections"], [22], (0.5, 2), {})
+    (Path(folder) / "distances.onnx").write_bytes(export(Distances(None), [readout], card, example))

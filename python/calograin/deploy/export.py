@@ -28,6 +28,7 @@ ROUNDING = 1e-6
 OTHER_TOLERANCE = 1e-3
 """Of the largest value of any other output, such as a probability."""
 CHECKED_EVENTS = 20
+REDUCTIONS = ("Sum", "Mean", "Max", "Min", "Prod", "All", "Any")
 
 
 @tf_op("UnsortedSegmentSum")
@@ -65,6 +66,21 @@ class Remainder:
         node.type = "Mod"
 
 
+def _count_axes_from_the_front(graph: Any, nodes: list[Any]) -> list[Any]:
+    """onnxruntime 1.24, which C++ may have, does not reduce an empty tensor along an axis such as -1."""
+    for node in list(nodes):
+        if node.type not in REDUCTIONS or not node.inputs[1].is_const():
+            continue
+        axes = node.inputs[1].get_tensor_value(as_list=False)
+        if (axes < 0).any():
+            rank = graph.get_rank(node.input[0])
+            if rank is None:
+                raise RuntimeError(f"{node.name} reduces a tensor of unknown rank. Count its axis from the front.")
+            constant = graph.make_const(tf2onnx.utils.make_name("axes"), np.asarray(axes % rank))
+            graph.replace_input(node, node.input[1], constant.output[0], 1)
+    return list(graph.get_nodes())
+
+
 def export(estimator: Estimator, readouts: Sequence[Readout], card: dict[str, Any], example: Inputs) -> bytes:
     """A model that takes one event's hits, fine or merged, to the estimator's outputs.
 
@@ -79,7 +95,9 @@ def export(estimator: Estimator, readouts: Sequence[Readout], card: dict[str, An
         tensors = estimator(HitBatch(energy, position, cell, tf.zeros_like(cell[:, 0]), tf.constant(1)))
         return {name: _of_one_event(tensor) for name, tensor in zip(estimator.outputs, tensors, strict=True)}
 
-    proto, _ = tf2onnx.convert.from_function(one_event, BATCH_SPEC[:3], opset=OPSET)
+    proto, _ = tf2onnx.convert.from_function(
+        one_event, BATCH_SPEC[:3], opset=OPSET, custom_rewriter=[_count_axes_from_the_front]
+    )
     proto.ir_version = IR_VERSION
     for node in proto.graph.node:
         node.name = ""  # They are most of a small model's size.

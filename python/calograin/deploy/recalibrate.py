@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from calograin.deploy.card import ENERGY
+from calograin.deploy.card import ENERGY, IDENTITY
 from calograin.deploy.clusters import ClusterEstimator
 from calograin.deploy.findings import Candidate, Finding, Models, record
 from calograin.deploy.outcome import Outcome
@@ -71,8 +71,11 @@ class Recalibration:
         self._prefix, self._new_clusters, self._new_particles = prefix, f"{prefix}Clusters", f"{prefix}Particles"
         self._copies = {clusters: self._new_clusters} | ({particles: self._new_particles} if particles else {})
         self._moves = {self._ids[old]: collection_id(new) for old, new in self._copies.items()}
-        self._old_names = self._name_shape_parameters()
-        raw = ["rawE"] if any(each.model.task == ENERGY for each in candidates) else []
+        tasks = {each.model.task for each in candidates}
+        self._old_names = file.parameter(f"{clusters}__shapeParameterNames")
+        if tasks & {ENERGY, IDENTITY}:
+            self._old_names = self._name_every_parameter(self._old_names)
+        raw = ["rawE"] if ENERGY in tasks else []
         self._models = Models(candidates, whole_events=False, shape_names=[*self._old_names, *raw])
         self._find = ClusterEstimator(self._models, offered, self._ids, checks)
         self.outcome = Outcome(events=file.events, waived=checks.waived)
@@ -100,9 +103,8 @@ class Recalibration:
                 members |= {f"_{self._prefix}{link.name}_{end}": OBJECT_ID for end in ("from", "to")}
         extend(self._file, path, types, parameters, self._chunks(links, keep), members)
 
-    def _name_shape_parameters(self) -> list[str]:
-        """A name for each that a cluster has. Those converted from LCIO come with none."""
-        names = self._file.parameter(f"{self._clusters}__shapeParameterNames")
+    def _name_every_parameter(self, names: Sequence[str]) -> list[str]:
+        """So that more can follow. The shape parameters of clusters converted from LCIO come with no names."""
         begin, end = (self._file.column(f"{self._clusters}.shapeParameters_{side}")[1] for side in ("begin", "end"))
         return [*names, *(f"unnamed{at}" for at in range(len(names), (end - begin).max(initial=0)))]
 
