@@ -13,6 +13,7 @@ from calograin.edm.truth import TRUTH
 from calograin.evaluation.measured import Measured
 from calograin.evaluation.ranking import Ranking
 from calograin.evaluation.results import Result
+from calograin.evaluation.samples import PROFILES, Comparison, Profile, View
 from calograin.readout.channels import Size
 from calograin.report import pages
 from calograin.report.figures import add_caption, add_legend, as_pdf, draw_points, new_stack, value_axis
@@ -77,6 +78,14 @@ def toy_contest(planned, designs, generator):
     return Contest(task, task.beams[beam], Ranking(results, "baseline", "default"), events)
 
 
+def toy_comparison():
+    """Its radii span little more than a decade."""
+    bins = [Measured(1, 0.1)] * 16
+    edges = np.linspace(0, 2000, 17), np.geomspace(40, 600, 17), np.geomspace(1e-8, 1, 17)
+    profiles = {name: Profile(each.tolist(), bins, bins, []) for name, each in zip(PROFILES, edges, strict=True)}
+    return Comparison(("full Geant4", "the library"), (1, 1), [View("fine", "", {}, {}, profiles)], particles=[22])
+
+
 def toy_report(folder):
     """The arguments of study_page."""
     generator = np.random.default_rng(1)
@@ -90,7 +99,7 @@ def toy_report(folder):
     tasks = plan_tasks(study)
     contests = [toy_contest(planned, designs, generator) for planned in tasks]
     conclusions = conclude(study, contests, designs, plan_limits(study.requirements, tasks))
-    return study, conclusions, contests, designs, {}, [], {}
+    return study, conclusions, contests, designs, {}, [], {"photons": toy_comparison()}
 
 
 @pytest.fixture(scope="module")
@@ -112,11 +121,10 @@ def texts(figure):
     unseen = set()
     for axis in (each for axes in figure.axes for each in (axes.xaxis, axes.yaxis)):
         low, high = sorted(axis.get_view_interval())
-        used = len(axis.get_majorticklocs())
-        for number, tick in enumerate(axis.majorTicks):
-            if number >= used or not low <= tick.get_loc() <= high or not axis.axes.get_visible():
-                unseen.update((tick.label1, tick.label2))
-        unseen.update(label for tick in axis.minorTicks for label in (tick.label1, tick.label2))
+        for ticks, used in ((axis.majorTicks, axis.get_majorticklocs()), (axis.minorTicks, axis.get_minorticklocs())):
+            for number, tick in enumerate(ticks):
+                if number >= len(used) or not low <= tick.get_loc() <= high or not axis.axes.get_visible():
+                    unseen.update((tick.label1, tick.label2))
     return [text for text in figure.findobj(Text) if text.get_visible() and text.get_text() and text not in unseen]
 
 
@@ -147,6 +155,7 @@ def words(figure):
 def test_every_task_has_its_plots_and_nothing_in_them_is_hidden(figures):
     assert figures.keys() >= {
         *("resolution", "linearity", "pareto", "terms", "scan-cells-resolution", "scan-cells-terms", "distributions"),
+        "library-fine",
         *(f"pointing-{name}" for name in ("angle", "position", "pulls", "pareto", "requirement-1", "scan-cells-terms")),
         *(f"pi0-{name}" for name in ("pass_90", "passing", "pareto", "requirement-1", "scan-cells-pass_90")),
     }

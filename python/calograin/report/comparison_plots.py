@@ -2,10 +2,14 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from calograin.campaign.checks import particle_names
 from calograin.evaluation.samples import PROFILES, Comparison, View
 from calograin.report.figures import add_caption, add_legend, draw_points, new_figure, symbols
+
+FEW_DECADES = 30
+"""A logarithmic axis that spans less than this factor may hold only one power of ten, and gets more ticks."""
 
 
 def profiles(comparison: Comparison, view: View) -> Figure:
@@ -21,6 +25,9 @@ def profiles(comparison: Comparison, view: View) -> Figure:
         across, up = PROFILES[name]
         top.set_title(name.capitalize(), fontsize="medium")
         top.set(ylabel=up, xscale="linear" if linear else "log")
+        if not linear and edges[-1] < FEW_DECADES * edges[0]:
+            bottom.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+        bottom.xaxis.set_minor_formatter(NullFormatter())
         bottom.axhline(0, color="0.4", linewidth=1)
         bottom.set(xlabel=across, ylabel="Difference [%]")
     details = [symbols(particle_names(comparison.particles)), f"{view.name} cells"]

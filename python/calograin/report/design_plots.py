@@ -73,8 +73,9 @@ def _cost_axis(axes: Axes, costs: Sequence[float], label: str) -> None:
 def _name_designs(
     axes: Axes, x: Mapping[str, float], y: Mapping[str, Measured], scale: float, first: Sequence[str]
 ) -> None:
-    """Where there are too many to name, those in `first` go before the others."""
-    names = list(dict.fromkeys(name for name in (*first, *x) if name in x))
+    """Where there are too many to name, those in `first` go before an even choice of the others."""
+    stride = math.ceil(len(x) / max(MOST_NAMES - len(first), 1))
+    names = list(dict.fromkeys(name for name in (*first, *list(x)[::stride], *x) if name in x))
     places = {name: (x[name], scale * y[name].value) for name in names}
     label_points(axes, places, MOST_NAMES)
 

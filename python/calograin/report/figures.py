@@ -59,6 +59,11 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
+def line_style(index: int) -> dict[str, Any]:
+    """Lines are dashed once the colours repeat."""
+    return {"color": colour(index), "linewidth": 1, "linestyle": "-" if index < len(COLOURS) else "--"}
+
+
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any
 ) -> tuple[Figure, Any]:
@@ -94,8 +99,8 @@ def draw_points(
 ) -> Container:
     """Points with error bars, in the style of a series' index. A failed figure is a gap."""
     values, errors = scale * np.array(y).T
-    style = {"color": colour(index), "marker": MARKERS[index % len(MARKERS)], "markersize": 4} | style
-    return axes.errorbar(x, values, errors, linewidth=1, capsize=2, **style)
+    style = line_style(index) | {"marker": MARKERS[index % len(MARKERS)], "markersize": 4} | style
+    return axes.errorbar(x, values, errors, capsize=2, **style)
 
 
 def add_caption(figure: Figure, text: str) -> None:

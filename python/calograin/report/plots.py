@@ -17,6 +17,7 @@ from calograin.report.figures import (
     colour,
     draw_points,
     energy_axis,
+    line_style,
     new_panels,
     new_stack,
     symbols,
@@ -67,7 +68,7 @@ def _draw_series(axes: Axes, label: str, result: Result, index: int, name: str, 
         return {label: draw_points(axes, energies, scores.column(name), index, scale)}
     points = draw_points(axes, energies, scores.column(name), index, scale, linestyle="none")
     grid = np.geomspace(energies[0], energies[-1], CURVE_POINTS)
-    (line,) = axes.plot(grid, scale * curve(grid), color=colour(index), linewidth=1)
+    (line,) = axes.plot(grid, scale * curve(grid), **line_style(index))
     return {f"{label}: ({curve.stochastic.percent()})%/√E ⊕ ({curve.constant.percent()})%": (line, points)}
 
 

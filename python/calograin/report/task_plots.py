@@ -17,6 +17,7 @@ from calograin.report.figures import (
     add_legend,
     colour,
     draw_points,
+    line_style,
     new_panels,
     new_stack,
     symbols,
@@ -73,7 +74,7 @@ def passing(contest: Contest, series: Series, energy: float) -> Figure:
         assert isinstance(scores, PointScores)
         quoted = [scores.figure(name, energy) for name in EFFICIENCIES]
         entries[label] = draw_points(
-            axes, [100 * each for each in EFFICIENCIES.values()], quoted, index, 100, ls="none"
+            axes, [100 * each for each in EFFICIENCIES.values()], quoted, index, 100, linestyle="none"
         )
         answers = scores.events[energy]
         values, is_signal = score(answers, scores.beam), answers.truth["beam"] == 0
@@ -82,7 +83,7 @@ def passing(contest: Contest, series: Series, energy: float) -> Figure:
             shares = separation(values, is_signal, efficiencies.tolist(), _SampleAlone(len(values), 0)).passing[0]
             # A logarithmic axis has no place for a share of zero, so the curve starts with the first event.
             shown = shares > 0 if all(each.value > 0 for each in quoted) else slice(None)
-            axes.plot(100 * efficiencies[shown], 100 * shares[shown], color=colour(index), linewidth=1)
+            axes.plot(100 * efficiencies[shown], 100 * shares[shown], **line_style(index))
     axes.set_xlabel(f"Efficiency for {symbols(contest.events.against or 'the signal')} [%]")
     value_axis(axes, f"{symbols(contest.events.tested_on)} that pass [%]")
     add_caption(figure, f"{series_caption(contest, series)}, {energy:g} GeV")
