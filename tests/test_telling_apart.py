@@ -1,4 +1,4 @@
-"""The classifier that tries to tell two samples apart, on toys with known answers and on the library."""
+"""The classifier that tries to tell two samples apart, on toys with known answers."""
 
 import json
 from dataclasses import asdict, replace

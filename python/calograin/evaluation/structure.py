@@ -154,7 +154,7 @@ def _layer_energies(hits: Hits, layers: CellAxis | None) -> Array:
         return np.zeros((hits.events, LAYER_SLOTS))
     slot = layers.field.decode(hits.cell_id) // layers.step & (LAYER_SLOTS - 1)
     sums = np.bincount(owners(hits.offsets) * LAYER_SLOTS + slot, hits.energy, hits.events * LAYER_SLOTS)
-    return sums.reshape(hits.events, LAYER_SLOTS)
+    return sums.astype(float, copy=False).reshape(hits.events, LAYER_SLOTS)
 
 
 def _share(part: Array, whole: Array) -> Array:

@@ -106,7 +106,7 @@ def _area(scores: Array, candidate: Mask, weights: Array) -> _Area:
     return _Area(mean_place, variance, null_variance)
 
 
-def _normal_scores(columns: Array) -> Array:
+def _normal_scores(columns: NDArray[np.floating]) -> Array:
     """Each column, replaced by the Gaussian quantiles of its ranks. No tail then sways a linear fit."""
     scores = np.empty(columns.shape, order="F")
     for index, column in enumerate(columns.T):
@@ -135,7 +135,7 @@ def _overlap_weights(basis: Array, candidate: Mask) -> Array:
     return np.abs(candidate - expit(basis @ terms))
 
 
-def _without_beam(features: Array, basis: Array) -> Array:
+def _without_beam(features: NDArray[np.floating], basis: Array) -> Array:
     """What the primary leaves unexplained, with unit variance. A wide spectrum would otherwise drown it."""
     scores = _normal_scores(features)
     scores -= basis @ np.linalg.lstsq(basis.T @ basis, basis.T @ scores)[0]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -107,7 +108,7 @@ def pareto(contest: Contest, found: RankingConclusion, conclusions: Conclusions)
     for index, (label, names) in enumerate(groups.items()):
         if names:
             points = [costs[name] for name in names], [ratios[name] for name in names]
-            style = {"linestyle": "none"} if index else {"drawstyle": "steps-post"}
+            style: dict[str, Any] = {"linestyle": "none"} if index else {"drawstyle": "steps-post"}
             entries[label] = draw_points(axes, *points, index, 100, **style)
     entries |= _ring_recommended(axes, conclusions, ratios, 100)
     _cost_axis(axes, list(costs.values()), f"Cost [{conclusions.cost_unit}]")

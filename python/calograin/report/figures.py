@@ -99,7 +99,7 @@ def draw_points(
 ) -> Container:
     """Points with error bars, in the style of a series' index. A failed figure is a gap."""
     values, errors = scale * np.array(y).T
-    style = line_style(index) | {"marker": MARKERS[index % len(MARKERS)], "markersize": 4} | style
+    style = {**line_style(index), "marker": MARKERS[index % len(MARKERS)], "markersize": 4, **style}
     return axes.errorbar(x, values, errors, capsize=2, **style)
 
 
@@ -111,9 +111,10 @@ def add_caption(figure: Figure, text: str) -> None:
 def add_legend(figure: Figure, entries: Mapping[str, Handle]) -> None:
     """Below the plots, where it can hide nothing, in as many columns as fit. The figure grows to make room."""
     labels = [wrapped(label, 1.2 * figure.get_figwidth()) for label in entries]
+    handles: list[Any] = list(entries.values())  # A legend takes more than matplotlib's types admit.
     for columns in range(min(len(entries), MOST_LEGEND_COLUMNS), 0, -1):
         legend = figure.legend(
-            list(entries.values()), labels, loc="outside lower center", ncols=columns, fontsize="small", frameon=False
+            handles, labels, loc="outside lower center", ncols=columns, fontsize="small", frameon=False
         )
         width, height = legend.get_window_extent().size / figure.dpi
         if width < 0.97 * figure.get_figwidth() or columns == 1:

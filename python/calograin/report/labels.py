@@ -85,13 +85,13 @@ def label_points(axes: Axes, points: Mapping[str, tuple[float, float]], most: in
         if not np.isfinite(point).all():
             continue
         text = axes.text(0, 0, plain(name), fontsize="small", ha="center", va="center")
-        for box, leader in _places(point, text.get_window_extent().size, ink.pixels_per_point):
+        for box, leader in _places(point, np.array(text.get_window_extent().size), ink.pixels_per_point):
             if (leader is not None or not _is_ambiguous(box, point, pixels)) and ink.has_room(box, leader):
                 break
         else:
             text.remove()
             continue
-        text.set_position(tuple(to_data.transform((box.min + box.max) / 2)))
+        text.set_position(tuple(to_data.transform(box.get_points().mean(axis=0))))
         ink.names.append(box)
         if leader is not None:
             axes.plot(*to_data.transform(leader.vertices).T, color="0.5", linewidth=0.5, zorder=1)

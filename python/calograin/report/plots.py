@@ -75,7 +75,8 @@ def _draw_series(axes: Axes, label: str, result: Result, index: int, name: str, 
 def ranked_figure(contest: Contest, series: Series, reference: str) -> Figure:
     """The figure that ranks the designs, above its paired ratios to one of the series."""
     figure, (top, bottom) = new_stack([2, 1])
-    quantity, entries = contest.quantity, {}
+    quantity = contest.quantity
+    entries: dict[str, Handle] = {}
     for index, (label, result) in enumerate(series.items()):
         entries |= _draw_series(top, label, result, index, contest.task.ranked_by, quantity.scale)
         if label == reference:
