@@ -19,8 +19,8 @@ EXAMPLE_HITS = 300_000
 EXAMPLE_EVENTS = 1500
 MOST_OF_A_CLASS = 60_000
 """Their features take 0.25 GB. Later events are not used."""
-STEPS = 5000
-FEWEST_EPOCHS = 3
+STEPS = 2500
+FEWEST_EPOCHS = 8
 MOST_EPOCHS = 20
 BATCH = 128
 RATE = 3e-3
@@ -40,7 +40,7 @@ class DefaultIdentity(Estimator):
         """Then the classes. Half precision halves the largest thing in memory."""
         chunks = [
             (features.astype(np.float16), truth["beam"])
-            for features, truth in feature_chunks(self._shapes, _limited(sample))
+            for features, truth in feature_chunks(self._shapes, limited(sample))
         ]
         features, classes = (np.concatenate(column) for column in zip(*chunks, strict=True))
         # In this order every class gives a tenth of its events to validation, however the beams were interleaved.
@@ -61,7 +61,8 @@ class DefaultIdentity(Estimator):
         def losses(x: Tensor, y: Tensor, training: bool) -> Tensor:
             """The cross-entropy, with the same total weight for each class."""
             chosen = tf.one_hot(tf.cast(y, tf.int32), len(counts)) * weights
-            return -tf.reduce_sum(chosen * tf.nn.log_softmax(self._network(x, training=training)), axis=1)
+            entropy = -tf.reduce_sum(chosen * tf.nn.log_softmax(self._network(x, training=training)), axis=1)
+            return entropy + self._network.penalty() if training else entropy
 
         epochs = self.epochs(int(np.clip(STEPS * BATCH // len(classes), FEWEST_EPOCHS, MOST_EPOCHS)))
         return networks.train(self._network, losses, features, classes, epochs, BATCH, RATE)
@@ -70,7 +71,7 @@ class DefaultIdentity(Estimator):
         return (tf.nn.softmax(self._network(self._shapes(hits))),)
 
 
-def _limited(sample: Sample) -> Iterator[tuple[Inputs, Truth]]:
+def limited(sample: Sample) -> Iterator[tuple[Inputs, Truth]]:
     """Leaves out a class once it has MOST_OF_A_CLASS events, and goes on for the rarer ones."""
     seen: Counter[int] = Counter()
     for inputs, truth in sample:
