@@ -62,7 +62,8 @@ def require_same_beam(first: EventFile, second: EventFile) -> None:
             f"{first.path} has primaries with the PDG code {particles[0]}, and {second.path} with {particles[1]}. "
             "Compare samples of the same beam."
         )
-    for (what, values, tolerance), (_, others, _) in zip(_beam(one), _beam(other), strict=True):
+    beams = _beam(one, _distance(first)), _beam(other, _distance(second))
+    for (what, values, tolerance), (_, others, _) in zip(*beams, strict=True):
         if _differ(values, others, tolerance):
             raise UserError(
                 f"The primaries differ in {what}: {_extent(values)} in {first.path}, and {_extent(others)} in "
@@ -81,14 +82,22 @@ def _primaries(file: EventFile) -> NDArray[np.void]:
     return np.concatenate(chunks)
 
 
-def _beam(primaries: NDArray[np.void]) -> Iterator[tuple[str, NDArray[np.float64], float]]:
+def _distance(file: EventFile) -> float:
+    """How far its primaries flew to the gun's position, in mm."""
+    return (file.provenance.get("gun") or {}).get("distance_mm", 0)
+
+
+def _beam(primaries: NDArray[np.void], distance: float) -> Iterator[tuple[str, NDArray[np.float64], float]]:
     """Each quantity of the beam: its name, its values, and a difference that does not matter."""
     energy = total_energy(primaries)
     yield "energy [GeV]", energy, ENERGY_TOLERANCE * energy.min()
     direction = primaries["momentum"] / np.linalg.norm(primaries["momentum"], axis=1, keepdims=True)
+    # Far upstream, the spread in angle hides that in position.
+    arrival = primaries["vertex"] + distance * direction
     for at, axis in enumerate("xyz"):
         yield f"their starting {axis} [mm]", primaries["vertex"][:, at], POSITION_TOLERANCE_MM
         yield f"their direction's {axis}", direction[:, at], DIRECTION_TOLERANCE
+        yield f"their {axis} at the gun's position [mm]", arrival[:, at], POSITION_TOLERANCE_MM
 
 
 def _differ(one: NDArray[np.float64], other: NDArray[np.float64], tolerance: float) -> bool:
