@@ -94,11 +94,10 @@ def test_a_stable_particle_makes_the_same_hits_at_the_same_times_from_any_distan
         require_same_beam(first, second)
 
 
-@pytest.mark.parametrize("flags", [["--calograin.content", "lean"], ["--calograin.content", "all"]])
-def test_a_pi0s_photons_arrive_apart_and_are_its_daughters(tmp_path, flags):
-    """The second content brings Geant4's own tracking, and DD4hep's history of the particles."""
+def test_a_pi0s_photons_arrive_apart_and_are_its_daughters(tmp_path):
+    """This content brings Geant4's own tracking, and DD4hep's history of the particles."""
     gun = ["--gun.particle", "pi0", "--gun.energy", "3*GeV", "--calograin.distance", "0.8*m", "--random.seed", 1]
-    steered(SIW, tmp_path / "a.root", *gun, "--gun.direction", "0,0,1", "-N", 6, *flags)
+    steered(SIW, tmp_path / "a.root", *gun, "--gun.direction", "0,0,1", "-N", 6, "--calograin.content", "all")
     hits = read_hits(tmp_path / "a.root")
     misses = []
     for number, event in enumerate(particles(tmp_path / "a.root")):
@@ -124,6 +123,10 @@ def test_a_pi0s_photons_arrive_apart_and_are_its_daughters(tmp_path, flags):
 def test_slow_pi0s_decay_by_geant4s_table_and_may_miss_the_world(tmp_path):
     simulate(Job(SIW, Beam(particle="pi0", distance=2000), (0.15, 0.15), 2000, seed=1), tmp_path / "a.root")
     events = list(particles(tmp_path / "a.root"))
+    for event in events:
+        assert event["generatorStatus"].tolist() == [1] + [0] * len(event["daughters.index"])
+        assert event["parents.index"].tolist() == [0] * len(event["daughters.index"])
+        assert event["vertex"][:, 2] == pytest.approx(-2000, abs=0.01)
     dalitz = sum(sorted(event["PDG"][1:]) == [-11, 11, 22] for event in events)
     assert 10 < dalitz < 40
     assert any((event["momentum"][1:, 2] < 0).any() for event in events)

@@ -21,8 +21,11 @@ MOST_OF_A_CLASS = 60_000
 """Their features take 0.25 GB. Later events are not used."""
 STEPS = 2500
 FEWEST_EPOCHS = 8
-MOST_EPOCHS = 20
+MOST_EPOCHS = 14
 BATCH = 128
+SMALLEST_BATCH = 8
+STEPS_PER_EPOCH = 50
+"""A small sample gets smaller batches, so that it has about this many."""
 RATE = 3e-3
 
 
@@ -65,7 +68,8 @@ class DefaultIdentity(Estimator):
             return entropy + self._network.penalty() if training else entropy
 
         epochs = self.epochs(int(np.clip(STEPS * BATCH // len(classes), FEWEST_EPOCHS, MOST_EPOCHS)))
-        return networks.train(self._network, losses, features, classes, epochs, BATCH, RATE)
+        batch = int(np.clip(len(classes) // STEPS_PER_EPOCH, SMALLEST_BATCH, BATCH))
+        return networks.train(self._network, losses, features, classes, epochs, batch, RATE)
 
     def __call__(self, hits: HitBatch) -> tuple[Tensor]:
         return (tf.nn.softmax(self._network(self._shapes(hits))),)
