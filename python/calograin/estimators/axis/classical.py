@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     log_window: Tensor
     """ln of the window's radius, in units of the shower's core."""
     window_slope: Tensor
+    """Its change with ln(signal)."""
     log_start: Tensor
     """ln of the share of the signal that must be reached for a layer to count."""
     log_end: Tensor

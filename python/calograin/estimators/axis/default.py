@@ -21,10 +21,12 @@ QUANTUM = LIMIT / 2**15 * 1.001
 """Features are kept as 16-bit multiples of this."""
 EVENTS_FOR_ROUND = (0, 15_000, 40_000)
 """A further round gains a few per cent, if there are so many events to learn it from."""
-EPOCHS = (5, 60)
-LEAST_PASSES = 60_000
-"""A small sample gets more epochs, until so many events have been seen."""
-BATCH = 64
+EPOCHS = (5, 12)
+LEAST_PASSES = 50_000
+"""A small sample gets more epochs, until so many events have been seen. Still more would learn it by heart."""
+BATCH = (16, 64)
+EPOCH_STEPS = 400
+"""The batch grows once an epoch has so many steps."""
 RATE = 8e-3
 TAIL = 8.0
 """In squared widths. The loss is the squared miss, since the figures are RMS, and grows linearly beyond this."""
@@ -36,6 +38,12 @@ EXPECTED_GAIN = 3.0
 MOST_STRETCH = 0.5
 """Where the angle's variance is a larger share of the beam's, the hits say too little to undo all shrinking."""
 CALIBRATION_EVENTS = 30_000
+TRUSTED_EVENTS = 1000
+"""With so many, the network's say in an event's error counts half. With fewer it is mostly chance."""
+OPTIMISM = 4.0
+"""After a fit to n events, the variance on new ones is larger by about this over √n, for n from 200 to 10,000."""
+PRIOR_EVENTS = 100
+"""That rule counts as much as so many validation events."""
 
 
 class DefaultAxis(AxisEstimator):
@@ -56,7 +64,8 @@ class DefaultAxis(AxisEstimator):
         self._beam_variance = float(np.mean(tilts**2) + least[1])
         self._network = Network(self._viewer, sum(len(signal) >= needed for needed in EVENTS_FOR_ROUND))
         epochs = self.epochs(int(np.clip(LEAST_PASSES // len(signal), *EPOCHS)))
-        history = networks.train(self._network, self._losses, features, targets, epochs, BATCH, RATE)
+        batch = int(np.clip(len(signal) // EPOCH_STEPS // 16 * 16, *BATCH))
+        history = networks.train(self._network, self._losses, features, targets, epochs, batch, RATE)
         self._calibrate(features, targets, signal)
         return history
 
@@ -106,12 +115,14 @@ class DefaultAxis(AxisEstimator):
 
     def _calibrate(self, features: Array, targets: Array, signal: Array) -> None:
         """All events say how the pulls vary with the signal, and those that entered no fit say how wide they are."""
+        self._trust = len(signal) / (len(signal) + TRUSTED_EVENTS)
+        signature = [tf.TensorSpec([None, *each.shape[1:]], each.dtype) for each in (features, targets)]
 
-        @tf.function(reduce_retracing=True, autograph=False)
+        @tf.function(input_signature=signature, autograph=False)
         def squared_pulls(features: Tensor, targets: Tensor) -> Tensor:
             lines, variances = self._lines(features)
             correction, usual, _ = _unpacked(targets)
-            return _squares(lines[-1] - correction, usual) / variances + 1e-6
+            return _squares(lines[-1] - correction, usual) / variances**self._trust + 1e-6
 
         held = is_validation(len(signal))
         stride = len(signal) // CALIBRATION_EVENTS + 1
@@ -120,8 +131,10 @@ class DefaultAxis(AxisEstimator):
         pulls = np.concatenate([squared_pulls(features[block], targets[block]) for block in blocks])
         self._pull_scale = ErrorScale(signal[chosen], pulls)
         scaled = pulls / self._pull_scale(signal[chosen]).numpy() ** 2
+        unseen = scaled[held[chosen]].mean(axis=1)
+        expected = 1 + OPTIMISM / np.sqrt(len(signal))
         # A fit is never better on unseen events. If it seems so, that is their chance.
-        self._optimism = max(float(np.sqrt(scaled[held[chosen]].mean())), 1.0)
+        self._optimism = max((unseen.sum() + PRIOR_EVENTS * expected) / (len(unseen) + PRIOR_EVENTS), 1.0) ** 0.5
 
     def __call__(self, hits: HitBatch) -> tuple[Tensor, ...]:
         hits, middle = centred(hits)
@@ -129,8 +142,8 @@ class DefaultAxis(AxisEstimator):
         corrections, variances = self._network.lines(features)
         line = self._viewer.corrected(frame, corrections[-1]).at_shower_depth(hits)
         signal = self._signal(hits)
-        errors = tf.sqrt(variances) * self._usual(signal) * self._pull_scale(signal)
-        return self._answer(hits, middle, line, errors * (self._optimism * self._viewer.units))
+        errors = variances ** (self._trust / 2) * self._usual(signal) * self._pull_scale(signal)
+        return self._answer(hits, middle, line, errors * (float(self._optimism) * self._viewer.units))
 
 
 def _unpacked(targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -18,7 +18,7 @@ WIDEST_PITCH = 30.0
 """In cores. A layer with one cell across counts as having cells of this size."""
 STRIP_ROUNDS = 3
 KERNEL_MEDIANS = 1.7
-"""A kernel's width, in medians of the distance from the line in one direction: about a Gaussian's 1.15 sigma."""
+"""A kernel's width, in medians of the distance from the line in one direction. That is near the core's radius."""
 KERNEL_PITCHES = 0.6
 """This much of the pitch is added in quadrature, so that a kernel always holds the cell that the line crosses."""
 LEAST_COSINE = 0.3
