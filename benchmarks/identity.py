@@ -6,7 +6,6 @@ The signal comes first. Both are trained on the range of energy that the two cla
 """
 
 import argparse
-import glob
 import os
 import time
 from collections.abc import Sequence
@@ -14,8 +13,8 @@ from itertools import product
 from pathlib import Path
 
 # One core, as in a study. These must be set before the libraries load.
-THREADS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"]
-os.environ.update(dict.fromkeys(THREADS, "1"))
+os.environ.update(dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
+os.environ.update(dict.fromkeys(["TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"], "1"))
 
 import lightgbm
 import numpy as np
@@ -45,14 +44,14 @@ PATIENCE = 50
 Chunks = list[tuple[Inputs, Truth]]
 
 
-def read(patterns: Sequence[str], designs: Sequence[ReadoutSettings]) -> list[Chunks]:
+def read(patterns: Sequence[Path], designs: Sequence[ReadoutSettings]) -> list[Chunks]:
     """For each design, the classes' events in their common range of energy, and in one random order."""
     truths, hits = [], [[] for _ in designs]
     for beam, pattern in enumerate(patterns):
-        if not (paths := sorted(glob.glob(pattern))):
+        if not (paths := sorted(pattern.parent.glob(pattern.name))):
             raise SystemExit(f"No file matches {pattern}")
         for path in paths:
-            with EventFile(Path(path)) as file:
+            with EventFile(path) as file:
                 collection = Collection.of(file, *file.choose_collections([]))
                 readouts = [prepare_readouts([collection], [design])[0] for design in designs]
                 for events in read_for(file, readouts):
@@ -133,7 +132,9 @@ def print_figures(scores: dict[str, Array], truth: Truth) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for role in ("train", "test"):
-        parser.add_argument(f"--{role}", nargs=2, required=True, metavar=("SIGNAL", "BACKGROUND"), help="Patterns")
+        parser.add_argument(
+            f"--{role}", nargs=2, type=Path, required=True, metavar=("SIGNAL", "BACKGROUND"), help="Patterns"
+        )
     parser.add_argument("--cells", nargs="+", type=int, default=[5, 20], help="Sizes in mm")
     parser.add_argument("--layers", default="3:120:4")
     parser.add_argument("--threshold", default="22.8 keV")
