@@ -35,6 +35,7 @@ from measure import header, row
 from shower_shapes import shower_shapes
 
 CHUNK_EVENTS = 500
+FEWEST_AT_A_POINT = 50
 TREES = {"objective": "binary", "learning_rate": 0.05, "feature_fraction": 0.3, "max_bin": 127, "verbose": -1}
 LEAVES = (7, 31, 63)
 LEAF_EVENTS = (10, 50)
@@ -111,8 +112,11 @@ def print_figures(scores: dict[str, Array], truth: Truth) -> None:
     """Errors are the bootstrap's. Both methods get the same replicas, so the ratio's error is a paired one."""
     header("GeV", "Method", *(f"Passing at {share:.0%}, %" for share in EFFICIENCIES.values()), "AUC")
     energy = truth["energy"].round(3)
-    shared = np.intersect1d(*(energy[truth["beam"] == beam] for beam in (0, 1)))
-    points = {f"{each:g}": energy == each for each in shared} | {"All": np.isin(energy, shared)}
+    tallies = [np.unique_counts(energy[truth["beam"] == beam]) for beam in (0, 1)]
+    shared = np.intersect1d(*(values[counts >= FEWEST_AT_A_POINT] for values, counts in tallies))
+    points = {f"{each:g}": energy == each for each in shared}
+    # Test events with a continuous spectrum have only this row.
+    points["All"] = np.isin(energy, shared) if points else np.ones(len(energy), bool)
     for label, chosen in points.items():
         is_signal = truth["beam"][chosen] == 0
         resampling, passing = Resampling(len(is_signal), 0), []

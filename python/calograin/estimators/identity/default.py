@@ -65,7 +65,7 @@ class DefaultIdentity(Estimator):
             """The cross-entropy, with the same total weight for each class."""
             chosen = tf.one_hot(tf.cast(y, tf.int32), len(counts)) * weights
             entropy = -tf.reduce_sum(chosen * tf.nn.log_softmax(self._network(x, training=training)), axis=1)
-            return entropy + self._network.penalty() if training else entropy
+            return entropy + self._network.penalty(len(classes)) if training else entropy
 
         epochs = self.epochs(int(np.clip(STEPS * BATCH // len(classes), FEWEST_EPOCHS, MOST_EPOCHS)))
         batch = int(np.clip(len(classes) // STEPS_PER_EPOCH, SMALLEST_BATCH, BATCH))

@@ -14,10 +14,11 @@ from calograin.estimators.tensors import Tensor
 SLICE_WIDTH = 32
 DIRECTIONS = 4
 WIDTH = 48
-DROPOUT = 0.35
-WHOLE_DECAY = 1e-3
-"""The whole shower's features are many and are seen once an event, so they are the ones that overfit."""
-DECAY = 2e-4
+DROPOUT = 0.2
+"""Of the whole shower's features. They are many and are seen once an event, so they are the ones that overfit."""
+DECAY = 1e-4
+SPARSITY = 0.13
+"""Over the root of the number of events, which is how a useless input's chance correlation with the class falls."""
 MOST_LOGIT = 25.0
 """Keeps every probability within the range of single precision, so that its logarithm is finite."""
 
@@ -80,7 +81,10 @@ class SliceNetwork(keras.Model):
         parts = [2 * tf.reduce_mean(alone, axis=1), self._pooled(weighted), self._alignments(weighted, turns), whole]
         return MOST_LOGIT * tf.tanh(self._last(self._hidden(tf.concat(parts, axis=1))) / MOST_LOGIT)
 
-    def penalty(self) -> Tensor:
+    def penalty(self, events: int) -> Tensor:
+        """For a sample of so many events. The sum of each input's norm switches off those that only bring noise."""
         matrices = [each for each in self.trainable_variables if len(each.shape) == 2]
         squares = tf.add_n([tf.reduce_sum(tf.square(each)) for each in matrices])
-        return DECAY * squares + WHOLE_DECAY * tf.reduce_sum(tf.square(self._whole.kernel))
+        per_input = [tf.reduce_sum(tf.square(layer.kernel), axis=1) for layer in (self._embed, self._whole)]
+        norms = tf.reduce_sum(tf.sqrt(tf.concat(per_input, axis=0) + 1e-8))
+        return DECAY * squares + SPARSITY / math.sqrt(events) * norms
