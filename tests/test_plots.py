@@ -162,6 +162,17 @@ def test_every_task_has_its_plots_and_nothing_in_them_is_hidden(figures):
     assert {name: found for name, figure in figures.items() if (found := faults(figure))} == {}
 
 
+def test_a_kind_of_task_that_a_user_adds_gets_the_general_plots(tmp_path, monkeypatch):
+    study, _, (_, pointing, _), designs, *_ = toy_report(tmp_path)
+    monkeypatch.setattr(type(pointing.task), "kind", "own")
+    monkeypatch.setattr(pages, "as_pdf", drawn)
+    monkeypatch.setattr(pages, "as_data_url", lambda figure: "")
+    _, figures = pages.study_page(study, conclude(study, [pointing], designs, []), [pointing], designs, {}, [], {})
+    assert figures.keys() >= {f"pointing-{name}" for name in ("angle", "figures", "pareto", "scan-cells-terms")}
+    assert len(figures["pointing-figures"].axes) == 4
+    assert [fault for figure in figures.values() for fault in faults(figure)] == []
+
+
 def test_every_plot_names_its_particle(figures):
     for name, figure in figures.items():
         assert ("π⁰" if name.startswith("pi0") else "γ") in figure.get_suptitle(), name

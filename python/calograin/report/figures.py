@@ -116,7 +116,7 @@ def add_legend(figure: Figure, entries: Mapping[str, Handle]) -> None:
         legend = figure.legend(
             handles, labels, loc="outside lower center", ncols=columns, fontsize="small", frameon=False
         )
-        width, height = legend.get_window_extent().size / figure.dpi
+        width, height = np.array(legend.get_window_extent().size) / figure.dpi
         if width < 0.97 * figure.get_figwidth() or columns == 1:
             figure.set_figheight(figure.get_figheight() + height)
             return
