@@ -110,12 +110,12 @@ class Axis(Task):
         "of the estimates against the truth."
     )
     quantities: ClassVar = {
-        "position": Quantity("Position", "mm"),
-        "angle": Quantity("Angle", "rad"),
-        "position_pull": Quantity("Position's pull", "", ideal=1),
-        "angle_pull": Quantity("Angle's pull", "", ideal=1),
-        "position_response": Quantity("Position's response", "", ideal=1),
-        "angle_response": Quantity("Angle's response", "", ideal=1),
+        "position": Quantity("Position resolution", "mm"),
+        "angle": Quantity("Angular resolution", "rad"),
+        "position_pull": Quantity("Position pull width", "", ideal=1),
+        "angle_pull": Quantity("Angle pull width", "", ideal=1),
+        "position_response": Quantity("Position response", "", ideal=1),
+        "angle_response": Quantity("Angle response", "", ideal=1),
     }
 
     def check_beams(self, beams: Sequence[BeamEvents], sensors: NDArray[np.float64] | None) -> None:

@@ -16,6 +16,8 @@ from calograin.workflow.step import Step
 
 LIBRARY_GEV = 10_000
 """Building a library takes about as long as full showers of this energy."""
+LIBRARY_MEMORY_MB = 3000
+"""A library of hadrons in a block takes 1000 of these."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class BuildLibrary(Step):
     """Fills the cache once, while the other cores simulate test events instead of waiting for it."""
 
     kind = "library"
+    memory_mb = LIBRARY_MEMORY_MB
     job: Job
     marker: Path
 
@@ -40,6 +43,7 @@ class BuildLibrary(Step):
 @dataclass(frozen=True)
 class Simulate(Step):
     kind = "simulate"
+    memory_mb = LIBRARY_MEMORY_MB
     job: Job
     sample: SampleFile
     after: Sequence[Path] = ()
