@@ -33,6 +33,7 @@ bench: env
 	"$(BIN)/python" benchmarks/merging.py
 	"$(BIN)/python" benchmarks/estimators.py
 	"$(BIN)/python" benchmarks/estimators.py --memory
+	"$(BIN)/python" benchmarks/task_estimators.py
 	$(ACTIVE) cmake -S benchmarks/inference -B build/overhead -DCMAKE_BUILD_TYPE=Release \
 	  -DCMAKE_PREFIX_PATH="$(CURDIR)/python/calograin/native" > /dev/null
 	$(ACTIVE) cmake --build build/overhead > /dev/null

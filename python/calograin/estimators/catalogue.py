@@ -39,6 +39,10 @@ class Method(NamedTuple):
     """Of a task's estimators, the strongest ranks the designs."""
     cost: Cost = SIMPLE
 
+    @property
+    def is_network(self) -> bool:
+        return self.cost.epochs_per_event > 0
+
 
 ENERGY_METHODS = {
     "sum-e": Method("sums:SumE", 1),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from calograin.edm.events import owners
 from calograin.edm.truth import Truth
 from calograin.errors import UserError
-from calograin.estimators.catalogue import Cost, Method
+from calograin.estimators.catalogue import SIMPLE, Cost, Method
 from calograin.estimators.inputs import Sample, first_events
 from calograin.evaluation.bootstrap import Replicas, Resampling
 from calograin.evaluation.results import Quantity
@@ -99,8 +99,8 @@ def _distance_to_front(hits: Sample) -> float:
 class Axis(Task):
     kind = "axis"
     methods: ClassVar = {
-        "log-weighted": Method("axis.classical:LogWeighted"),
-        "default": Method("axis.default:DefaultAxis", 1, Cost(15, 4e-4, 0, 1.5e-4, 1e-6)),
+        "log-weighted": Method("axis.classical:LogWeighted", 0, SIMPLE._replace(fixed=9)),
+        "default": Method("axis.default:DefaultAxis", 1, Cost(8, 2.7e-4, 0, 1.5e-4, 4e-7)),
     }
     usual_estimators = ("log-weighted", "default")
     ranked_by = "angle"

@@ -62,7 +62,7 @@ def _share(replicas: Replicas, events: int) -> Measured:
 
 class Identity(Task):
     kind = "identity"
-    methods: ClassVar = {"default": Method("identity.default:DefaultIdentity", 1, Cost(15, 4e-4, 0, 1.5e-4, 1e-6))}
+    methods: ClassVar = {"default": Method("identity.default:DefaultIdentity", 1, Cost(8, 3.5e-4, 0, 1.5e-4, 6.5e-7))}
     ranked_by = "pass_90"
     meaning = (
         "At each energy, a cut keeps the stated share of the signal, and the figure is the share of the background "

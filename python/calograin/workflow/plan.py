@@ -8,7 +8,7 @@ from calograin.campaign.cache import cache_path, events_path
 from calograin.campaign.campaign import Campaign, Setup, make_campaign
 from calograin.campaign.designs import PlannedDesign
 from calograin.campaign.fits import Fit
-from calograin.estimators.catalogue import SIMPLE, require_tensorflow
+from calograin.estimators.catalogue import require_tensorflow
 from calograin.paths import STUDIES, resolve
 from calograin.study.schema import Study
 from calograin.workflow.folder import RunFolder
@@ -80,10 +80,10 @@ def _train_steps(fits: Sequence[Fit], folder: RunFolder) -> Iterator[Train]:
     def events_of(fit: Fit) -> tuple[str, str]:
         return fit.design.key, fit.training.task.name
 
-    first_network = {events_of(fit): fit.estimator for fit in reversed(missing.values()) if fit.method.cost != SIMPLE}
+    first_network = {events_of(fit): fit.estimator for fit in reversed(missing.values()) if fit.method.is_network}
     groups: dict[object, list[Fit]] = {}
     for fit in missing.values():
-        network = first_network.get(events_of(fit)) if fit.method.cost == SIMPLE else fit.estimator
+        network = fit.estimator if fit.method.is_network else first_network.get(events_of(fit))
         groups.setdefault((events_of(fit), network), []).append(fit)
 
     # Tasks that differ only in their test events share a model. One step makes it, and the others wait for it.
