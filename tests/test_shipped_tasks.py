@@ -1,5 +1,6 @@
 """siw-axis and siw-pi0 on simulated showers, in Python and the C++ library."""
 
+import json
 import sys
 
 import numpy as np
@@ -72,3 +73,11 @@ def test_a_shower_far_below_the_trained_energies_is_flagged(tmp_path):
     """These have 1 GeV."""
     outcome = infer_file(["siw-baseline", "siw-pi0"], SAMPLE, tmp_path / "out.root")
     assert (outcome.flagged, outcome.flagged_by_task["identity"]) == (0, outcome.events)
+
+
+def test_an_event_with_no_hits_is_flagged_in_cpp(consumer):
+    result = consumer(None, SAMPLE, request={"find": True, "models": ALL_THREE, "events": [[[]]]})
+    assert result.returncode == 0, result.stderr
+    (found,) = json.loads(result.stdout)["found"]
+    assert found["flagged"] == dict.fromkeys(FLAGS, True)
+    assert np.isfinite([*found["position"], *found["probabilities"], found["iTheta"]]).all()
