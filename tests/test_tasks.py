@@ -94,7 +94,7 @@ def test_one_answer_names_the_requirement_that_binds(run):
     assert run.rankings.set_index(["task", "design"]).loc[("pointing", "100"), "verdict"] == "worse"
     page = re.sub(r"\s+", " ", (run.folder / "report.html").read_text())
     assert "<b>baseline</b> is the cheapest design" in page
-    assert "The requirement that binds is <b>position of pointing for photons at 2 GeV</b>" in page
+    assert "The requirement that binds is the <b>position resolution for photons at 2 GeV</b>" in page
     opening = page[page.index("</h1>") : page.index("</table>")]
     assert all(words in opening for words in ("pointing: gamma", "energy: pi0", "pi0: pi0 against gamma"))
 

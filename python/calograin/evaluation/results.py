@@ -31,6 +31,11 @@ class Quantity(NamedTuple):
     """It describes all test energies together."""
 
     @property
+    def in_text(self) -> str:
+        """The label within a sentence, where only an abbreviation keeps its capitals."""
+        return self.label if self.label[:2].isupper() else self.label[:1].lower() + self.label[1:]
+
+    @property
     def shown_unit(self) -> str:
         return SHOWN_AS[self.unit][0]
 

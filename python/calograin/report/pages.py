@@ -104,7 +104,9 @@ def _section(
     scanned = {name for scan in study.scans.values() for name in scan.values()}
     unscanned = [name for name in ranked if name not in scanned]
     drawn = [ranking.reference, found.best or ranking.reference, *unscanned, *distinct_designs([*ranked], designs)]
-    curves = {name: ranked[name] for name in list(dict.fromkeys(drawn))[:MOST_CURVES]}
+    chosen = list(dict.fromkeys(drawn))[:MOST_CURVES]
+    # In the study's order, so that a design has one colour in every task's plots.
+    curves = {name: ranked[name] for name in (ranking.reference, *ranked) if name in chosen}
 
     by_estimators = sorted(designs, key=lambda name: (name != ranking.reference, -len(ranking.by_estimator(name))))
     candidates = distinct_designs(by_estimators, designs)[:MOST_DETAILED_DESIGNS]

@@ -69,7 +69,7 @@ class Identity(Task):
         "that passes it. Where none does, two errors are the upper limit at 97.5% confidence."
     )
     quantities: ClassVar = {
-        **{name: Quantity(f"Passing at {share:.0%} efficiency") for name, share in EFFICIENCIES.items()},
+        **{name: Quantity(f"Pass rate at {share:.0%} efficiency") for name, share in EFFICIENCIES.items()},
         "auc": Quantity("AUC", "", ideal=1, highest=1),
     }
 
