@@ -126,6 +126,8 @@ def assert_exports(estimator, example):
 def check_flat_stack():
     stack = Stack([(10, 10)] * 12)
     train, test = showers(stack, 2000, 1), showers(stack, 1000, 2)
+    # Like photons that convert in a tracker, these shower far from their lines. They must spoil neither fit nor errors.
+    train[1]["vertex"][::40, 0] += 300
     inputs, truth = test
     event = owners(inputs.offsets)
     centroids = np.column_stack([np.bincount(event, inputs.energy * each) for each in inputs.position.T])

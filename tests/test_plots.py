@@ -168,7 +168,7 @@ def test_a_kind_of_task_that_a_user_adds_gets_the_general_plots(tmp_path, monkey
     monkeypatch.setattr(pages, "as_pdf", drawn)
     monkeypatch.setattr(pages, "as_data_url", lambda figure: "")
     _, figures = pages.study_page(study, conclude(study, [pointing], designs, []), [pointing], designs, {}, [], {})
-    assert figures.keys() >= {f"pointing-{name}" for name in ("angle", "figures", "pareto", "scan-cells-terms")}
+    assert figures.keys() >= {f"pointing-{name}" for name in ("angle_core", "figures", "pareto", "scan-cells-terms")}
     assert len(figures["pointing-figures"].axes) == 4
     assert [fault for figure in figures.values() for fault in faults(figure)] == []
 

@@ -60,6 +60,8 @@ def test_the_errors_of_an_axis_s_figures_cover():
     generator = np.random.default_rng(1)
     found = [figures(AXIS, lines(generator, beam(generator, 500))) for _ in range(150)]
     known = {"position": 0.7, "angle": 0.008, "position_pull": 1, "angle_pull": 1, "angle_response": 1}
+    population = figures(AXIS, lines(generator, beam(generator, 60_000)))
+    known["angle_core"] = population["angle_core"].value
     for name, value in known.items():
         check_coverage([each[name] for each in found], value)
 
@@ -72,9 +74,21 @@ def test_a_shrunken_or_constant_axis_looks_no_better():
 
     honest, shrunken, constant = found(1), found(0.5), found(0)
     assert shrunken["angle_response"].value == pytest.approx(0.5, abs=0.03)
-    for name in ("position", "angle"):
+    for name in ("position", "angle", "position_core", "angle_core"):
         assert shrunken[name].value == pytest.approx(honest[name].value, rel=0.03)
         assert constant[name].failed
+
+
+def test_a_few_stray_showers_set_the_rms_and_not_the_core_that_ranks():
+    generator = np.random.default_rng(13)
+    truth = beam(generator, 4000)
+    usual, wild = lines(generator, truth), lines(generator, truth, 200, 0.5)
+    is_stray = np.arange(4000) % 25 == 0
+    clean, found = (figures(AXIS, each) for each in (usual, Answers.join([usual[~is_stray], wild[is_stray]])))
+    assert found["position"].value > 20 * clean["position"].value
+    assert found["tail_fraction"].value == pytest.approx(0.04, abs=0.002)
+    for name in ("position_core", AXIS.ranked_by):
+        assert 1 < found[name].value / clean[name].value < 1.08
 
 
 def test_an_axis_is_measured_alike_all_round_a_barrel():

@@ -54,6 +54,12 @@ class Resampling:
         centred, count = values - values.mean(), self.count()
         return np.sqrt((self.sum(centred**2) - self.sum(centred) ** 2 / count) / (count - 1))
 
+    def quantile(self, values: Sample, share: float) -> Replicas:
+        order = np.argsort(values)
+        rising, groups = values[order], self._group[order]
+        counts_below = (np.cumsum(draws[groups]) for draws in self._draws)
+        return rising[[np.searchsorted(below, share * below[-1]) for below in counts_below]]
+
     def weights(self) -> Iterator[Sample]:
         """For figures that are no function of sums: how often each event is drawn, in one replica after another."""
         return (draws[self._group] for draws in self._draws)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtr
 
-from calograin.evaluation.bootstrap import Replicas, Resampling
+from calograin.evaluation.bootstrap import Replicas, Resampling, summarised
+from calograin.evaluation.measured import Measured
 from calograin.evaluation.moments import Sample
 
 
@@ -55,3 +56,9 @@ def least_error(share: float, events: int) -> float:
     """
     rare = min(share, 1 - share)
     return float(betaincinv(rare * events + 1, (1 - rare) * events, ndtr(1)) - rare)
+
+
+def summarised_share(replicas: Replicas, events: int) -> Measured:
+    """Of so many events, with no less than the least error."""
+    found = summarised(replicas)
+    return found if found.failed else Measured(found.value, max(found.error, least_error(found.value, events)))

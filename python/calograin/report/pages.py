@@ -31,7 +31,7 @@ MOST_DETAILED_DESIGNS = 6
 MOST_PANELS = 4
 FURTHER_FIGURES = {
     "energy": {"linearity": ["bias"]},
-    "axis": {"position": ["position"], "pulls": ["position_pull", "angle_pull"]},
+    "axis": {"angle": ["angle"], "position": ["position"], "pulls": ["position_pull", "angle_pull"]},
     "identity": {},
 }
 COMPARED_FIGURES = {"energy": ["alpha", "constant"], "axis": ["position", "angle"], "identity": ["pass_90", "pass_99"]}

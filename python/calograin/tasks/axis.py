@@ -14,6 +14,7 @@ from calograin.estimators.catalogue import SIMPLE, Cost, Method
 from calograin.estimators.inputs import Sample, first_events
 from calograin.evaluation.bootstrap import Replicas, Resampling
 from calograin.evaluation.results import Quantity
+from calograin.evaluation.roc import summarised_share
 from calograin.study.beam import Beam
 from calograin.study.events import BeamEvents
 from calograin.tasks.base import Answers, Point, Task
@@ -26,6 +27,11 @@ LEAST_POSITION_SPREAD = 2.8
 LEAST_ANGLE_SPREAD = 0.025
 LEAST_RESPONSE = 0.1
 """An estimate that follows the truth less than this is as good as constant, and has no resolution."""
+CORE_SHARE = 0.68
+CORE_RADIUS = math.sqrt(-2 * math.log(1 - CORE_SHARE))
+"""The circle that holds that share of a Gaussian in two dimensions, in standard deviations."""
+FAR_RADII = 4
+"""An event that misses by so many of those radii is in the tail. A Gaussian has none there."""
 FEWEST_FOR_A_SPREAD = 50
 SAMPLING_ALLOWANCE = 1.4
 """So many events may show a spread that is less than their beam's by this factor."""
@@ -44,23 +50,39 @@ def _across(vectors: Vectors, direction: Vectors) -> Vectors:
 
 class Accuracy(NamedTuple):
     resolution: Replicas
+    core: Replicas
     response: Replicas
     pull: Replicas
+    is_far: NDArray[np.bool_]
 
 
+def _tilt(errors: Vectors, offsets: Vectors, weights: NDArray[np.bool_] | int, resampling: Resampling) -> Replicas:
+    """The slope of the errors against the truth, which is the response less 1."""
+    return resampling.sum(weights * _dot(errors, offsets)) / resampling.sum(weights * _dot(offsets, offsets))
+
+
+def _over_response(width: Replicas, tilt: Replicas) -> Replicas:
+    return np.where(1 + tilt > LEAST_RESPONSE, width / (1 + tilt), np.nan)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
 def accuracy(errors: Vectors, offsets: Vectors, stated: NDArray[np.float64], resampling: Resampling) -> Accuracy:
     """Per transverse direction. `offsets` are the true values less their mean, and `stated` the estimator's errors.
 
     The response is the slope of the estimates against the truth. The resolution is the RMS about that line, over the
     response, so an estimator gains nothing by shrinking toward the middle of the beam. A constant shift counts in full.
+    The core is the same with a quantile in place of the RMS, and with a slope that far events do not pull.
     """
-    squares, overlap = resampling.mean(_dot(errors, errors)), resampling.mean(_dot(errors, offsets))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        tilt = overlap / resampling.mean(_dot(offsets, offsets))
-        response = 1 + tilt
-        resolution = np.sqrt((squares - tilt * overlap) / 2) / response
-        pull = np.sqrt(resampling.mean(_dot(errors, errors) / stated**2) / 2)
-    return Accuracy(np.where(response > LEAST_RESPONSE, resolution, np.nan), response, pull)
+    squares = _dot(errors, errors)
+    tilt = _tilt(errors, offsets, 1, resampling)
+    rms = np.sqrt((resampling.mean(squares) - tilt * resampling.mean(_dot(errors, offsets))) / 2)
+    pull = np.sqrt(resampling.mean(squares / stated**2) / 2)
+
+    is_far = squares > FAR_RADII**2 * np.quantile(squares, CORE_SHARE)
+    core_tilt = _tilt(errors, offsets, ~is_far, resampling)
+    distances = np.linalg.norm(errors - core_tilt[0] * offsets, axis=1)
+    core = resampling.quantile(distances, CORE_SHARE) / CORE_RADIUS
+    return Accuracy(_over_response(rms, tilt), _over_response(core, core_tilt), 1 + tilt, pull, is_far)
 
 
 def _require_spread(beam: str, position: float, angle: float) -> None:
@@ -103,15 +125,19 @@ class Axis(Task):
         "default": Method("axis.default:DefaultAxis", 1, Cost(8, 2.7e-4, 0, 1.5e-4, 4e-7)),
     }
     usual_estimators = ("log-weighted", "default")
-    ranked_by = "angle"
+    ranked_by = "angle_core"
     meaning = (
         "The position is the RMS distance of the estimated point from the true line, and the angle the RMS angle to "
         "the true direction. Each is per transverse direction, and is corrected for its response, which is the slope "
-        "of the estimates against the truth."
+        "of the estimates against the truth. A few far events can set an RMS, as when photons convert in a tracker. So "
+        "designs are ranked by the core: the width of a Gaussian that holds 68% of the events within the same radius."
     )
     quantities: ClassVar = {
         "position": Quantity("Position resolution", "mm"),
         "angle": Quantity("Angular resolution", "rad"),
+        "position_core": Quantity("Core position resolution", "mm"),
+        "angle_core": Quantity("Core angular resolution", "rad"),
+        "tail_fraction": Quantity("Tail fraction"),
         "position_pull": Quantity("Position pull width", "", ideal=1),
         "angle_pull": Quantity("Angle pull width", "", ideal=1),
         "position_response": Quantity("Position response", "", ideal=1),
@@ -150,9 +176,14 @@ class Axis(Task):
         replicas = {
             "position": position.resolution,
             "angle": angle.resolution,
+            "position_core": position.core,
+            "angle_core": angle.core,
             "position_pull": position.pull,
             "angle_pull": angle.pull,
             "position_response": position.response,
             "angle_response": angle.response,
         }
-        return self.point(replicas, turns)
+        is_far = position.is_far | angle.is_far
+        point = self.point(replicas, np.where(is_far[:, None], 0, turns))
+        point.figures["tail_fraction"] = summarised_share(resampling.mean(is_far.astype(float)), len(answers))
+        return point

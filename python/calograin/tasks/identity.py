@@ -11,9 +11,8 @@ from calograin.errors import UserError
 from calograin.estimators.catalogue import Cost, Method
 from calograin.estimators.inputs import Sample
 from calograin.evaluation.bootstrap import REPLICAS, Replicas, Resampling, mended, summarised
-from calograin.evaluation.measured import Measured
 from calograin.evaluation.results import Quantity
-from calograin.evaluation.roc import least_error, separation
+from calograin.evaluation.roc import separation, summarised_share
 from calograin.study.events import BeamEvents
 from calograin.tasks.base import Answers, Point, Task
 
@@ -53,11 +52,6 @@ def _unseen_events(stream: int) -> Replicas:
     The replicas are the posterior of a Poisson mean after no events, and the sample has their geometric mean.
     """
     return np.concatenate([[np.exp(-np.euler_gamma)], np.random.default_rng(stream).exponential(size=REPLICAS)])
-
-
-def _share(replicas: Replicas, events: int) -> Measured:
-    found = summarised(replicas)
-    return found if found.failed else Measured(found.value, max(found.error, least_error(found.value, events)))
 
 
 class Identity(Task):
@@ -121,9 +115,11 @@ class Identity(Task):
         is_signal, scores = answers.truth["beam"] == 0, score(answers, beam)
         signal, background = int(is_signal.sum()), int((~is_signal).sum())
         passing, auc = separation(scores, is_signal, list(EFFICIENCIES.values()), resampling)
-        figures = {name: _share(replicas, background) for name, replicas in zip(EFFICIENCIES, passing.T, strict=True)}
+        figures = {
+            name: summarised_share(replicas, background) for name, replicas in zip(EFFICIENCIES, passing.T, strict=True)
+        }
         figures["auc"] = summarised(auc)
         if figures["auc"].value == 1:
-            figures["auc"] = _share(auc, min(signal, background))
+            figures["auc"] = summarised_share(auc, min(signal, background))
         logs = np.log(mended(passing[:, 0]) + _unseen_events(resampling.stream) / max(background, 1))
         return Point(figures, logs, (1 + np.tanh(scores / 2)) / 2 - is_signal)

@@ -18,6 +18,10 @@ from calograin.estimators.tensors import HitBatch, Tensor, hats, log_fraction
 LEAST_EVENTS = 20
 LEAST_SQUARES = np.array([1e-6, 1e-12], np.float32)
 """Of position and angle: a micrometre and a microradian. A beam with no spread would otherwise give errors of zero."""
+STRAY_MEDIANS = 10
+"""A shower that misses its line by so many times the median at its signal is not learnt from."""
+BAND_EVENTS = 30
+MOST_BANDS = 30
 
 
 class Events(NamedTuple):
@@ -63,6 +67,18 @@ def squared_misses(point: Array, direction: Array, truth: Truth) -> Array:
     sine = np.linalg.norm(np.cross(direction, true_direction), axis=1)
     angle = np.arctan2(sine, np.sum(direction * true_direction, axis=1))
     return np.column_stack([distance, angle]) ** 2 / 2 + LEAST_SQUARES
+
+
+def on_course(signal: Array, squares: Array) -> Array:
+    """Whether each shower lies on its primary's line, by the squared distance of a first fit from that line.
+
+    A photon that converts in a tracker showers far from it. No estimator can mend that, and a few such events would
+    outweigh all others in a fit, and set every event's error.
+    """
+    usual = np.zeros(len(signal))
+    for band in np.array_split(np.argsort(signal), np.clip(len(signal) // BAND_EVENTS, 1, MOST_BANDS)):
+        usual[band] = np.median(squares[band])
+    return squares <= STRAY_MEDIANS**2 * usual
 
 
 class ErrorScale:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from calograin.estimators.axis.base import AxisEstimator, ErrorScale, drawn_events, squared_misses
+from calograin.estimators.axis.base import AxisEstimator, ErrorScale, Events, drawn_events, on_course, squared_misses
 from calograin.estimators.base import Array, History
 from calograin.estimators.inputs import Sample
 from calograin.estimators.lines import Line, LineFit, centred, dot, group_means
@@ -70,6 +70,7 @@ class LogWeighted(AxisEstimator):
         (inputs, truth), _ = drawn_events(sample, TUNING_HITS)
         self._learn_blind_errors(truth)
         self._lines = LineFit(self.layout, inputs, truth)
+        inputs, truth = self._without_strays(Events(inputs, truth))
         hits, middle = centred(HitBatch.of(inputs))
         total = hits.sums(self._lines.signal(hits))[:, 0].numpy()
         self._typical = float(np.median(total)) + 1
@@ -89,6 +90,13 @@ class LogWeighted(AxisEstimator):
         _, self.by_layer, self.settings, squares = min(tuned(False), tuned(True), key=lambda result: result[0])
         self._errors = ErrorScale(total, squares)
         return {}
+
+    def _without_strays(self, events: Events) -> Events:
+        hits, middle = centred(HitBatch.of(events.inputs))
+        line = self._lines(hits, hits.layer(self.layout))
+        squares = squared_misses((line.point + middle).numpy(), line.direction.numpy(), events.truth)[:, 0]
+        kept = np.flatnonzero(on_course(hits.sums(self._lines.signal(hits))[:, 0].numpy(), squares))
+        return Events(events.inputs.take(kept), events.truth[kept])
 
     def _groups(self, hits: HitBatch, layer: Tensor, by_layer: bool) -> tuple[Tensor, Tensor]:
         """The window that each hit belongs to, and the number of windows."""

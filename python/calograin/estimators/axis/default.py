@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from calograin.estimators import networks
-from calograin.estimators.axis.base import LEAST_SQUARES, AxisEstimator, ErrorScale, drawn_events
+from calograin.estimators.axis.base import LEAST_SQUARES, AxisEstimator, ErrorScale, drawn_events, on_course
 from calograin.estimators.axis.features import LIMIT, Frame, Viewer
 from calograin.estimators.axis.network import Network
 from calograin.estimators.base import BATCH_HITS, Array, History, is_validation
@@ -54,6 +54,8 @@ class DefaultAxis(AxisEstimator):
         self._beam_direction = example.truth["direction"].mean(axis=0)
         parts = zip(*self._training_chunks(sample, MOST_EVENTS / events), strict=True)
         features, corrections, tilts, signal = (np.concatenate(part) for part in parts)
+        kept = on_course(signal, (corrections[:, 0] ** 2).sum(axis=1))
+        features, corrections, tilts, signal = (each[kept] for each in (features, corrections, tilts, signal))
 
         # Misses count in units of those that are usual at their signal, so that all energies matter alike.
         least = LEAST_SQUARES / self._viewer.units**2
