@@ -97,3 +97,11 @@ def test_shared_steps_count_hits_as_real_cells_do(tmp_path, real_cells_plugin, s
     assert hits_per_event(compact, 16_000) == pytest.approx(truth, rel=0.015)
     if size == 1:
         assert hits_per_event(compact, 2000, *midpoint) < 0.95 * truth
+
+
+def test_sid_is_the_one_that_comes_with_dd4hep(tmp_path, monkeypatch):
+    assert "clic_sid_cdr" in paths.shipped_path("sid").read_text()
+    monkeypatch.setattr(paths, "SID", tmp_path / "SiD.xml")
+    monkeypatch.setitem(paths.GEOMETRIES, "sid", paths.SID)
+    with pytest.raises(UserError, match="Set DD4hepINSTALL"):
+        paths.resolve("sid", paths.GEOMETRIES, "geometry")
