@@ -14,7 +14,7 @@ from calograin.evaluation.measured import Measured
 from calograin.evaluation.ranking import Ranking
 from calograin.evaluation.results import Result
 from calograin.evaluation.samples import PROFILES, Comparison, Profile, View
-from calograin.readout.channels import Size
+from calograin.readout.size import Size
 from calograin.report import pages
 from calograin.report.figures import add_caption, add_legend, as_pdf, draw_points, new_stack, value_axis
 from calograin.report.labels import label_points

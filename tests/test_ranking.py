@@ -9,7 +9,7 @@ from calograin.evaluation.costs import cost
 from calograin.evaluation.ranking import Ranking, judge
 from calograin.evaluation.recommendation import Limit, Option, Recommendation, Subject
 from calograin.evaluation.results import Result
-from calograin.readout.channels import Size
+from calograin.readout.size import Size
 from calograin.study.costs import Prices
 from calograin.tasks.energy import Energy
 from calograin.tasks.energy.scores import EnergyScores

@@ -11,7 +11,7 @@ from calograin.campaign.tables import figures_csv
 from calograin.campaign.tasks import plan_tasks
 from calograin.evaluation.ranking import Ranking
 from calograin.evaluation.results import Result
-from calograin.readout.channels import Size
+from calograin.readout.size import Size
 from calograin.report.pages import study_page
 from calograin.study.load import load_study
 from calograin.tasks.energy.scores import EnergyScores

@@ -5,8 +5,8 @@ import pytest
 from calograin import paths
 from calograin.edm.events import Hits
 from calograin.errors import UserError
-from calograin.readout.channels import Size
 from calograin.readout.readout import Collection, Readout, Rule
+from calograin.readout.size import Size
 from calograin.readout.steps import Group
 from geometries import all_cells, collection_of, edited, readout
 from helpers import make_events

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import BaseModel
 
 from calograin.campaign.contests import Contest, DesignFacts
-from calograin.evaluation.costs import cost, cost_unit
+from calograin.evaluation.costs import cost, cost_unit, costs_by_collection
 from calograin.evaluation.measured import Measured
 from calograin.evaluation.ranking import judge
 from calograin.evaluation.recommendation import Limit, Option, Recommendation
@@ -109,6 +109,7 @@ class Conclusions(BaseModel):
     cost_unit: str
     costs: dict[str, float]
     """Of the designs that can be recommended, from the cheapest."""
+    costs_by_collection: dict[str, dict[str, float]] = {}
     front: list[str]
     """Those that no other matches in every ranking, at the same cost or less."""
     recommendation: Advice | None
@@ -233,6 +234,7 @@ def conclude(
         rankings=[_ranking(each, designs, advice if each.subject in subjects else None) for each in contests],
         cost_unit=cost_unit(study.prices),
         costs={option.design: option.cost for option in advice.options} if advice else {},
+        costs_by_collection={name: costs_by_collection(designs[name].size, study.prices) for name in _names(options)},
         front=_names(advice.front(*subjects)) if advice else [],
         recommendation=_advice(advice) if advice and limits else None,
         notes=[BLIND_TO_CELLS] if energy_alone and cells_vary else [],

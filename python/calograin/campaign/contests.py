@@ -18,7 +18,7 @@ from calograin.evaluation.moments import Sample
 from calograin.evaluation.ranking import Ranking
 from calograin.evaluation.recommendation import Subject
 from calograin.evaluation.results import Quantity, Result, Scores, Validation, unvalidated
-from calograin.readout.channels import Size
+from calograin.readout.size import Size
 from calograin.tasks.base import Answers, Task, Unseen
 
 

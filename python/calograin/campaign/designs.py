@@ -9,10 +9,10 @@ from calograin.campaign.samples import SampleFile
 from calograin.errors import UserError, blaming, choices
 from calograin.estimators.inputs import Roles
 from calograin.files import code_digest, digest
-from calograin.readout.channels import Size
 from calograin.readout.design import make_rule, merging_steps
 from calograin.readout.files import prepare_readouts
 from calograin.readout.readout import Collection, Readout, Rule
+from calograin.readout.size import Size
 from calograin.readout.steps import Keep, Select, to_json
 from calograin.study.design import Design, ReadoutSettings
 
@@ -69,8 +69,8 @@ class PlannedDesign:
 
 
 def total_size(readouts: Sequence[Readout]) -> Size | None:
-    sizes = [readout.channels.size() for readout in readouts if readout.channels]
-    return Size.total(sizes) if len(sizes) == len(readouts) else None
+    sizes = {readout.collection.name: readout.channels.size() for readout in readouts if readout.channels}
+    return Size.of_collections(sizes) if len(sizes) == len(readouts) else None
 
 
 def merging_readouts(name: str, design: Design, collections: Sequence[Collection]) -> list[Readout]:

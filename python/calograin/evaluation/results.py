@@ -11,7 +11,7 @@ import numpy as np
 from calograin.evaluation.bootstrap import Replicas
 from calograin.evaluation.measured import FAILED, Measured
 from calograin.evaluation.moments import Sample
-from calograin.readout.channels import Size
+from calograin.readout.size import Size
 
 SHOWN_AS = {"%": ("%", 100), "mm": ("mm", 1), "rad": ("mrad", 1000), "": ("", 1)}
 """For each unit in which figures are kept: that in which they are shown, and the factor."""

@@ -26,7 +26,9 @@ def _per(units: Mapping[str, float]) -> BeforeValidator:
     return BeforeValidator(lambda text: _price(text, units))
 
 
-class Prices(Section):
+class UnitPrices(Section):
+    """What a channel, a m² of sensor and a kg of absorber cost. One that is left out costs nothing."""
+
     channel: Annotated[Amount, _per({"channel": 1.0})] | None = None
     sensor: Annotated[Amount, _per(PER_AREA)] | None = None
     absorber: Annotated[
@@ -39,11 +41,34 @@ class Prices(Section):
     def currencies(self) -> set[str]:
         return {price.unit for price in (self.channel, self.sensor, *self.absorber.values()) if price}
 
+
+class Prices(UnitPrices):
+    """Prices for all collections, which those under `collections` override key by key.
+
+    >>> prices = Prices(channel="2 EUR", sensor="3 EUR/cm2", collections={"Hcal": {"sensor": "500 EUR/m2"}})
+    >>> prices.for_collection("Hcal").sensor.value, prices.for_collection("Hcal").channel.value
+    (500.0, 2.0)
+    """
+
+    collections: dict[str, UnitPrices] = Field(default_factory=dict)
+
+    @property
+    def currencies(self) -> set[str]:
+        return super().currencies.union(*(each.currencies for each in self.collections.values()))
+
     @model_validator(mode="after")
     def _one_currency(self) -> Self:
-        if len(self.currencies) != 1:
-            raise ValueError("Give a price for channel, sensor or absorber, and use one currency for all.")
+        if not self.currencies:
+            raise ValueError("Give a price for channel, sensor or absorber.")
+        if len(self.currencies) > 1:
+            raise ValueError(f"The prices are in {' and '.join(sorted(self.currencies))}. Use one currency for all.")
         return self
+
+    def for_collection(self, name: str) -> UnitPrices:
+        own = self.collections.get(name, UnitPrices())
+        return UnitPrices.model_construct(
+            **{key: getattr(own if key in own.model_fields_set else self, key) for key in UnitPrices.model_fields}
+        )
 
 
 LIMIT_UNITS = {"%": {"%": 0.01}, "mm": units.LENGTH, "rad": units.ANGLE}
