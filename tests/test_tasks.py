@@ -54,7 +54,7 @@ resolution = "30%"
 
 [[requirements]]
 energy = "2 GeV"
-position = "6 mm"
+position_core = "3.3 mm"
 """
 
 
@@ -78,8 +78,9 @@ def test_every_task_has_its_figures_for_each_beam(run):
     header = "task,design,estimator,beam,energy_gev,distance_mm,figure,value,error"
     assert (run.folder / "figures.csv").read_text().splitlines()[0] == header
     figures = run.figures.set_index(["task", "beam", "figure", "design", "energy_gev"]).sort_index()["value"]
-    position, passing = figures["pointing", "photons", "position"], figures["pi0", "NA", "pass_90"]
-    assert 1 < position["baseline", 2] < 6 < position["100", 2] < 30
+    position, passing = figures["pointing", "photons", "position_core"], figures["pi0", "NA", "pass_90"]
+    # The RMS of log-weighted cannot tell these designs apart: single far events set it in fine cells.
+    assert 1 < position["baseline", 2] < 3.3 < position["100", 2] < 30
     assert 0.01 < figures["pointing", "photons", "angle", "baseline", 2] < 0.08
     assert list(passing.index) == [("100", 2), ("baseline", 2)]
     assert passing["baseline", 2] < 0.5
@@ -89,12 +90,12 @@ def test_every_task_has_its_figures_for_each_beam(run):
 
 def test_one_answer_names_the_requirement_that_binds(run):
     advice = run.conclusions["recommendation"]
-    assert (advice["design"], advice["binding"]) == ("baseline", ["pointing: position for photons at 2 GeV"])
+    assert (advice["design"], advice["binding"]) == ("baseline", ["pointing: position_core for photons at 2 GeV"])
     assert run.conclusions["notes"] == []
     assert run.rankings.set_index(["task", "design"]).loc[("pointing", "100"), "verdict"] == "worse"
     page = re.sub(r"\s+", " ", (run.folder / "report.html").read_text())
     assert "<b>baseline</b> is the cheapest design" in page
-    assert "The requirement that binds is the <b>position resolution for photons at 2 GeV</b>" in page
+    assert "The requirement that binds is the <b>core position resolution for photons at 2 GeV</b>" in page
     opening = page[page.index("</h1>") : page.index("</table>")]
     assert all(words in opening for words in ("pointing: gamma", "energy: pi0", "pi0: pi0 against gamma"))
 
@@ -186,11 +187,11 @@ def test_beams_without_tasks_each_get_an_energy_task_and_tasks_may_share_a_model
         ('test.energies = ["2 GeV"]', "train.repeats = 4", "beams.NA.train.repeats: This key is unknown"),
         ("repeats = 0", 'beams = ["NA"]', "two beams or more"),
         ("[beams.NA]", '[beam]\nparticle = "e-"\n[beams.NA]', "not both"),
-        ('position = "6 mm"', 'postion = "6 mm"', r"requirements\[1\]: .* Did you mean 'position'"),
-        ('position = "6 mm"', 'position = "4 mrad"', "wrong kind of unit"),
-        ('position = "6 mm"', "", "limits no figure"),
-        ('position = "6 mm"', 'pass_90 = "4%"', "pi0 has none"),
-        ('position = "6 mm"', 'alpha = "20%"', "Leave 'energy' out"),
+        ("position_core", "postion", r"requirements\[1\]: .* Did you mean 'position'"),
+        ('position_core = "3.3 mm"', 'position = "4 mrad"', "wrong kind of unit"),
+        ('position_core = "3.3 mm"', "", "limits no figure"),
+        ('position_core = "3.3 mm"', 'pass_90 = "4%"', "pi0 has none"),
+        ('position_core = "3.3 mm"', 'alpha = "20%"', "Leave 'energy' out"),
         ('task = "energy"', 'task = "energie"', "Did you mean 'energy'"),
         ('beam = "photons"\nenergy = "2 GeV"', 'energy = "1 GeV"', "for energy on NA are 2 GeV"),
     ],
