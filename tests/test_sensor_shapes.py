@@ -1,20 +1,15 @@
 """Channels, areas and centres, against points that are tested one by one for lying in a sensor."""
 
-import sys
-from pathlib import Path
-
 import numpy as np
-import onnxruntime
 import pytest
-from calograin.deploy import graph
+from calograin import paths
 from calograin.edm.events import Hits
 from calograin.edm.reader import EventFile
 from calograin.processes import dd4hep_environment
 from calograin.readout.readout import Collection
 from calograin.simulation import describe
-from geometries import CELLS, all_cells, collection_of, readout
+from geometries import CELLS, all_cells, assert_graph_agrees, collection_of, readout
 from helpers import cmake_build, make_events, read_hits, steered
-from onnx import TensorProto, helper
 
 PITCH, OFFSET = 5, 2.5
 
@@ -186,6 +181,12 @@ def test_cells_are_what_the_sensor_holds(shapes, name):
         assert size.sensor_area_m2 * 1e6 == pytest.approx(counts.sum() * step**2, rel=4e-3)
 
 
+@pytest.mark.parametrize("name", [name for name in SHAPES if name != "barrel"])
+def test_a_plate_of_any_shape_weighs_what_it_holds(shapes, name):
+    size = readout(collection_of(shapes, name)).channels.size()
+    assert (size.depth_mm, size.absorber_kg) == pytest.approx((0.5, size.sensor_area_m2 * 0.5 * 2.33), rel=0.01)
+
+
 def test_summed_sensors_of_different_shapes(shapes):
     collection, local = collection_of(shapes, "mixed"), points(0.125)
     held = [local[SHAPES[name][2](*local.T)] for name in ("ring", "box")]
@@ -226,6 +227,17 @@ def test_replicas_are_centred_in_their_mother_as_in_geant4(shapes):
     assert collection_of(shapes, "replicas").calorimeter.origins[:, 0] == pytest.approx([-20, 0, 20])
 
 
+def test_plates_that_lie_outside_the_numbered_layers_count(driver, tmp_path):
+    plates = "".join(sensor(box(20, 20, 1), 5 * layer - 2, "plate") for layer in range(4))
+    wafers = [sensor(box(10, 20), 5 * layer, x=20 * i - 10, layer=layer, wafer=i) for layer, i in np.ndindex(3, 2)]
+    beside = sensor(box(10, 10), layer=0) + sensor(box(10, 10), 5, x=50, layer=1)
+    compact = compact_file(tmp_path, {"Plates": ("XY", plates + "".join(wafers)), "Beside": ("XY", beside)})
+    size = readout(collection_of(compact, "Plates")).channels.size()
+    assert (size.depth_mm, size.absorber_kg) == pytest.approx((13.25, 3 * 4 * 4 * 0.2 * 11.35e-3))
+    assert size.depth_x0 == pytest.approx(6 / 5.612 + 1.5 / 93.7, rel=0.01)
+    assert readout(collection_of(compact, "Beside")).channels.size().depth_mm is None
+
+
 def test_noise_fires_only_in_cells_that_exist():
     design = readout(collection_of("ring"), noise="20 keV", threshold="30 keV")
     nothing = Hits(np.zeros(21, np.int64), np.zeros(0, np.uint64), np.zeros(0, np.float32))
@@ -250,21 +262,7 @@ def test_a_cut_cell_lies_at_the_centre_of_what_is_left(name, settings, cell, cen
 
 @pytest.mark.parametrize(("name", "group"), [("pierced", {"u": 2}), ("mixed", {"layer": 2}), ("ball", {"w": 2})])
 def test_the_graph_gives_the_same_centres(shapes, name, group):
-    collection = collection_of(shapes, name)
-    fine, design = all_cells(readout(collection).channels), readout(collection, group=group)
-    energy = np.ones(len(fine), np.float32)
-    expected = design(make_events(Hits(np.array([0, len(fine)]), fine, energy), name=name))
-
-    output = helper.make_tensor_value_info("position", TensorProto.FLOAT, None)
-    estimator = helper.make_model(helper.make_graph([], "", [], [output]), opset_imports=[helper.make_opsetid("", 17)])
-    estimator.ir_version = 8
-    model = graph.with_merging(estimator, [design], [("layer", "u", "v")])
-    session = onnxruntime.InferenceSession(model.SerializeToString())
-    for merged, ids in ((False, fine), (True, expected.cell_id)):
-        fields = np.column_stack([design.encoding[field].decode(ids) for field in design.encoding.names])
-        given = {"energy_0": energy[: len(ids)], "position_0": np.zeros((len(ids), 3), np.float32), "fields_0": fields}
-        (position,) = session.run(None, given | {"merged": np.array([merged])})
-        np.testing.assert_allclose(position, expected.position, atol=1e-3)
+    assert_graph_agrees(collection_of(shapes, name), group)
 
 
 def test_mirrored_and_parameterised_sensors_with_numbered_absorbers_have_their_hits(driver, tmp_path):
@@ -288,7 +286,7 @@ def test_mirrored_and_parameterised_sensors_with_numbered_absorbers_have_their_h
 
 
 def test_sid():
-    sid = Path(sys.prefix) / "DDDetectors/compact/SiD.xml"
+    sid = paths.GEOMETRIES["sid"]
     lumical = collection_of(sid, "LumiCalHits")
     size = readout(lumical).channels.size()
     assert size.sensor_area_m2 == pytest.approx(70 * np.pi * (0.240**2 - 0.064**2), rel=1e-4)

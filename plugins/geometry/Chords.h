@@ -1,19 +1,15 @@
 #pragma once
 
+#include "geometry/Solids.h"
+
 #include <TGeoMatrix.h>
 
 #include <array>
 #include <vector>
 
-class TGeoShape;
 class TGeoVolume;
 
-namespace calograin {
-
-/// A stretch of a line, in mm.
-struct Chord {
-  double from, to;
-};
+namespace calograin::geometry {
 
 /// Finds where lines run through a volume's own material, which is its solid less its daughters.
 class Chords {
@@ -22,6 +18,7 @@ public:
 
   /// In rising order, on the line through a point in mm along one of the volume's axes.
   std::vector<Chord> along(int axis, std::array<double, 3> point) const;
+  std::vector<Chord> along(const Ray& ray) const;
 
 private:
   struct Daughter {
@@ -35,4 +32,4 @@ private:
   std::vector<Daughter> m_daughters;
 };
 
-} // namespace calograin
+} // namespace calograin::geometry

@@ -1,14 +1,10 @@
 #pragma once
 
-#include <array>
-#include <vector>
+#include "geometry/Outline.h"
 
 class TGeoVolume;
 
-namespace calograin {
-
-/// Corners in mm, anticlockwise.
-using Polygon = std::vector<std::array<double, 2>>;
+namespace calograin::geometry {
 
 /// How a volume is looked at: along its local axis w, onto the plane of u and v. The axes are 0, 1 or 2.
 struct View {
@@ -23,4 +19,4 @@ struct View {
 /// do.
 std::vector<Polygon> footprint(const TGeoVolume& volume, const View& view);
 
-} // namespace calograin
+} // namespace calograin::geometry

@@ -93,9 +93,15 @@ def _centres(op: Builder, readout: Readout, tables: CentreTables, fields: dict[s
     for axis, index in enumerate(indices):
         local = op("Unsqueeze", op("Gather", tables.local_centres[:, axis].ravel(), op("Add", row, index)), [1])
         position = op("Add", position, op("Mul", local, op("Gather", tables.frames[:, axis + 1], sensor)))
-    if not len(tables.cut_keys):
-        return position
+    if len(tables.cut_keys):
+        position = _shifted(op, tables, position, sensor, row, indices)
+    return tables.surfaces.place(op, position, sensor) if tables.surfaces else position
 
+
+def _shifted(
+    op: Builder, tables: CentreTables, position: Value, sensor: Value, row: Value, indices: Sequence[Value]
+) -> Value:
+    """Moves the cells that an edge cuts."""
     key = op("Add", row, indices[0])
     for index in indices[1:]:
         key = op("Add", op("Mul", key, tables.size), index)

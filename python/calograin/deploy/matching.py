@@ -121,7 +121,7 @@ class Match:
         # The graph applies only a threshold, and starts only from a design's ends. A readout can do the rest.
         self._checks.judge(each for each in verdict["mismatches"] if each["check"] != "design" or rule is None)
 
-        has_the_cells = collection.calorimeter is not None and not failed & {"calorimeter", "positions"}
+        has_the_cells = bool(collection.calorimeter or collection.curved) and not failed & {"calorimeter", "positions"}
         needs_the_graph = at_cell_centres and not has_the_cells
         if rule is None or (needs_the_graph and "design" not in failed):
             return Feed(collection, None, verdict["merged"])

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from calograin.errors import UserError, choices
 
 USUAL_DEPTH_FIELDS = ("layer", "calolayer", "K", "K-1")
+SLICE = "slice"
+"""DD4hep's name for sensors that lie behind each other in a layer."""
 
 _FIELD = re.compile(r"\s*([^:\s]+)\s*(?::\s*(\d{1,2})\s*)?:\s*([-+]?\d{1,2})\s*")
 

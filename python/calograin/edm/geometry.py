@@ -1,6 +1,6 @@
 """What is known of a calorimeter's geometry. Our samples store it, and a compact file can supply it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ Footprint = tuple[NDArray[np.float64], ...]
 
 @dataclass(frozen=True)
 class GridAxis:
-    """One direction of a Cartesian segmentation. Cell i is centred on offset + i * pitch."""
+    """One direction of a segmentation. Cell i is centred on offset + i * pitch."""
 
     field: str
     pitch: float
@@ -37,6 +37,8 @@ class Absorber:
     """The depth of the layer's end, in mm."""
     stack: str = ""
     """The name of its detector, where the description has that."""
+    sensitive: bool = False
+    """It is the sensors' material, as in a crystal, or in a layer that has no plate."""
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,13 @@ class Calorimeter:
     exact: bool
     """The description tells which cells exist. Those of version 0.1 lack the shapes and the part."""
     depths: NDArray[np.float64] | None
-    """Shape (sensors, 3): in a stack, the mm, X0 and λ up to the end of each sensor's layer."""
+    """Shape (sensors, 3): the mm, X0 and λ up to the end of each sensor's layer, where those are known."""
     unsaturated: tuple[str, ...]
     """Scintillators that have no Birks constant."""
     absorbers: tuple[Absorber, ...] = ()
-    """In a stack, one for each layer."""
+    """One for each layer of each detector."""
+    in_front: Mapping[str, Sequence[float]] | None = None
+    """The mm, X0 and λ of the detectors of other readouts that lie in front, by name. Older descriptions lack it."""
 
     @classmethod
     def from_json(cls, description: Mapping[str, Any]) -> "Calorimeter":
@@ -109,6 +113,7 @@ class Calorimeter:
             column("depth", 3) if sensors and all("depth" in sensor for sensor in sensors) else None,
             tuple(description["unsaturated"]),
             tuple(Absorber(**layer) for layer in description.get("absorbers", ())),
+            description.get("in_front"),
         )
 
     @property

@@ -37,11 +37,14 @@ def _cost_of(name: str, size: Size, prices: UnitPrices) -> float:
             f"The absorber's mass is unknown in {name}. Name the compact file if its hits are from an older calograin, "
             f"or else leave the price out with prices.collections.{name}.absorber = {{}}."
         )
+    has_plates = not all(each.sensitive for each in size.absorbers)
     for absorber in size.absorbers:
-        if not (price := prices.absorber.get(absorber.material) or prices.absorber.get(ANY_MATERIAL)):
+        if price := prices.absorber.get(absorber.material) or prices.absorber.get(ANY_MATERIAL):
+            total += absorber.kg * price.value
+        # A sampling calorimeter may start with a bare sensor, which is paid for by its area.
+        elif not (absorber.sensitive and has_plates):
             remedy = choices(absorber.material, prices.absorber)
             raise UserError(f"The absorber {absorber.material} has no price for {name}. {remedy}")
-        total += absorber.kg * price.value
     return total
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from calograin.edm.encoding import SLICE
 from calograin.edm.events import offsets_from
 from calograin.edm.geometry import Calorimeter
 from calograin.errors import UserError
@@ -128,6 +129,9 @@ class Channels:
 
     @cached_property
     def tables(self) -> CentreTables:
+        return self._make_tables()
+
+    def _make_tables(self) -> CentreTables:
         in_use = [merged[merged > OVERFLOW] for merged in self._merged]
         lowest = [int(indices.min()) for indices in in_use]
         size = max(int(np.ptp(indices)) + 1 for indices in in_use)
@@ -222,11 +226,19 @@ class Channels:
         spread = apart[0] + apart[1:].sum() * np.abs(self._calorimeter.extents).max()
         return float(widest * np.sqrt(len(self.grid_fields)) + 2 * spread)
 
+    def _paid_sensors(self) -> Values:
+        """Places among those that are read. Summed slices of a layer count as one, and summed layers do not."""
+        geometry, read = self._calorimeter, self._read
+        if geometry.depths is None or SLICE not in geometry.encoding:
+            return np.arange(len(read))
+        layers = geometry.ids[read] & ~np.uint64(geometry.encoding[SLICE].mask)
+        # Some drivers give this name to sensors that lie side by side.
+        microns = np.rint(1e3 * np.einsum("sx,sax->sa", geometry.origins[read], geometry.axes[read, :2]))
+        keys = np.column_stack([layers.view(np.int64), microns.astype(np.int64), self._owners])
+        return np.unique(keys, axis=0, return_index=True)[1]
+
     def _area_m2(self) -> float:
-        """Slices of one layer of a stack that are summed count as one sensor. Summed layers each have their own."""
-        depths = self._calorimeter.depths
-        layers = np.arange(len(self._read)) if depths is None else depths[self._read, 0]
-        counted = np.unique(np.column_stack([layers, self._owners]), axis=0, return_index=True)[1]
+        counted = self._paid_sensors()
         alike = Counter(zip(self._zones[self._owners[counted]].tolist(), self._kinds[counted].tolist(), strict=True))
         anywhere = np.zeros(self.frames.shape[1:])
         patterns = (self._pattern(zone, [self._member(kind, count, anywhere)]) for (zone, kind), count in alike.items())
@@ -236,12 +248,15 @@ class Channels:
         """A grid in space divides each layer further, along its third axis."""
         encoding = self._map.encoding
         name = encoding.depth_field
-        planes = len(self.values(self.grid_fields[2].name)) if len(self.grid_fields) > 2 else None
+        in_space = len(self.grid_fields) > 2
         if name is None or encoding[name] in self.grid_fields:
-            return planes
+            return len(self.values(self.grid_fields[2].name)) if in_space else None
         bits = encoding[name].mask | (encoding["system"].mask if "system" in encoding else 0)
         filled = np.diff(self._numbering.first_channels) > 0
-        return len(np.unique(self.sensor_ids[filled] & np.uint64(bits))) * (planes or 1)
+        layers = (self.sensor_ids[filled] & np.uint64(bits)).tolist()
+        planes = [pattern.lines[2].indices.tolist() if in_space else [0] for pattern in self._patterns]
+        patterns = self._pattern_of[filled].tolist()
+        return len({(layer, plane) for layer, each in zip(layers, patterns, strict=True) for plane in planes[each]})
 
     def size(self) -> Size:
         """The depth runs to the end of the last layer that is read: unread layers before it stay as material."""
@@ -251,4 +266,11 @@ class Channels:
             return size
         mm, x0, interactions = geometry.depths[self._read].max(axis=0).tolist()
         absorbers = tuple(each for each in geometry.absorbers if each.end <= mm * (1 + 1e-9))
-        return replace(size, depth_mm=mm, depth_x0=x0, depth_lambda=interactions, absorbers=absorbers or None)
+        return replace(
+            size,
+            depth_mm=mm,
+            depth_x0=x0,
+            depth_lambda=interactions,
+            absorbers=absorbers or None,
+            in_front=geometry.in_front,
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calograin.edm.geometry import Calorimeter
 from calograin.errors import UserError
@@ -85,11 +86,15 @@ def _refuse_overlap(zones: list[Select]) -> None:
 def _fine_geometry(collection: Collection, key: str) -> Calorimeter:
     if collection.calorimeter is None or len(collection.calorimeter.grid) != 2:
         raise UserError(
-            f"{key} needs a known geometry with a two-dimensional grid, which {collection.name} lacks. Use group."
+            f"{key} needs a known geometry with a flat Cartesian grid, which {collection.name} lacks. Use group."
         )
+    _require_fine(collection, key)
+    return collection.calorimeter
+
+
+def _require_fine(collection: Collection, key: str) -> None:
     if collection.applied_steps:
         raise UserError(f"{key} needs the fine cells, and {collection.name} is merged already. Use group and select.")
-    return collection.calorimeter
 
 
 def _groups(cells: Cells, collection: Collection, where: Select | None = None) -> Iterator[Group]:
@@ -114,24 +119,40 @@ def _groups(cells: Cells, collection: Collection, where: Select | None = None) -
         yield Group(calorimeter.grid[index].field, len(fine) // count, fine.start, where)
 
 
+def _sensor_depths(collection: Collection) -> tuple[NDArray[np.uint64], NDArray[np.float64]]:
+    """Each sensor's ID, and the mm, X0 and λ to the end of its layer."""
+    calorimeter, geometry = collection.calorimeter, collection.geometry or {}
+    if calorimeter and calorimeter.depths is not None:
+        return calorimeter.ids, calorimeter.depths
+    if geometry.get("volume_depths"):
+        return np.array(geometry["volume_ids"], np.uint64), np.array(geometry["volume_depths"])
+    raise UserError(
+        f"max_depth needs the depths of the layers, which are unknown for {collection.name}. Name its compact file, or "
+        "use select if no straight line crosses its numbered layers in order."
+    )
+
+
 def _depth_limit(limit: Amount, collection: Collection) -> list[Step]:
-    calorimeter = _fine_geometry(collection, "max_depth")
-    if calorimeter.depths is None:
-        raise UserError(f"max_depth needs a layered stack, which {collection.name} is not. Use select.")
-    depths = calorimeter.depths[:, ("mm", "X0", "lambda").index(limit.unit)]
+    ids, depths = _sensor_depths(collection)
+    _require_fine(collection, "max_depth")
+    depths = depths[:, ("mm", "X0", "lambda").index(limit.unit)]
     within = depths <= limit.value * (1 + 1e-9)
     if not within.any():
         raise UserError(
             f"max_depth ends inside the first layer, which is {depths.min():.3g} {limit.unit} deep. Raise it."
         )
-    # Only the stack driver records depths, and it always has these two fields.
-    system, layer = (calorimeter.encoding[name].decode(calorimeter.ids) for name in ("system", "layer"))
+    # Only a readout with a field for the layers has depths.
+    encoding = collection.encoding
+    assert encoding
+    assert encoding.depth_field
+    layer = encoding[encoding.depth_field].decode(ids)
+    system = encoding["system"].decode(ids) if "system" in encoding else np.zeros_like(layer)
     stop = int(layer[within].max()) + 1
     reached = np.isin(system, system[within])
     if ((reached & (layer < stop)) != within).any():
         raise UserError(
-            f"max_depth ends in the second of the stacks that share the readout of {collection.name}, and cannot be "
-            "told from their layer numbers. Give each stack a readout of its own."
+            f"max_depth ends at different layers in the detectors that share the readout of {collection.name}. Give "
+            "each a readout of its own."
         )
     stacks = [] if reached.all() else [Keep("system", tuple(np.unique(system[within]).tolist()))]
-    return [*stacks, Select("layer", None, stop)]
+    return [*stacks, Select(encoding.depth_field, None, stop)]

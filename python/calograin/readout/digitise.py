@@ -174,7 +174,8 @@ class Digitiser:
         if settings.noise:
             if channels is None:
                 raise UserError(
-                    f"Noise needs the list of channels, and the geometry of {name} is unknown. Name its compact file."
+                    f"Noise needs the list of channels, which is unknown for {name}. Name its compact file. If you "
+                    "have, its segmentation or its sensors are not among those that docs/geometry.md lists."
                 )
             self.noise_hits = channels.count * settings.noise_probability()
             if self.noise_hits > MAX_NOISE_HITS:

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from calograin.edm.curved import CurvedCalorimeter
 from calograin.edm.encoding import Encoding
 from calograin.edm.events import Hits
 from calograin.edm.geometry import Calorimeter
 from calograin.errors import UserError
 from calograin.readout.cellmap import CellMap
 from calograin.readout.channels import Channels
+from calograin.readout.curved import CurvedChannels
 from calograin.readout.steps import Step
 
 Description = Mapping[str, Any]
@@ -27,6 +29,12 @@ def difference(carried: Description, named: Description) -> str | None:
         if key in carried and key in named and carried[key] != named[key]:
             return f"{what} {carried[key]}, not {named[key]}"
     ours, theirs = Calorimeter.from_json(carried), Calorimeter.from_json(named)
+    if "curved" in carried and "curved" in named:
+        one, other = CurvedCalorimeter.from_json(carried), CurvedCalorimeter.from_json(named)
+        ours, theirs = one.chart, other.chart
+        places = (np.column_stack([each.surfaces, each.frames.reshape(-1, 12)]) for each in (one, other))
+        if np.array_equal(ours.ids, theirs.ids) and not np.allclose(*places, rtol=0, atol=1e-5):
+            return "the hits' sensors differ in their positions"
     if [axis.field for axis in ours.grid] != [axis.field for axis in theirs.grid]:
         return "the hits are from another kind of grid"
     if not np.array_equal(ours.ids, theirs.ids):
@@ -37,7 +45,7 @@ def difference(carried: Description, named: Description) -> str | None:
         "directions": [ours.axes, theirs.axes],
         "sizes": [ours.extents, theirs.extents],
     }
-    if "shapes" in carried and "shapes" in named:
+    if any(key in carried and key in named for key in ("shapes", "curved")):
         if ours.part != theirs.part:
             return "the hits are from another part of the readout"
         compared["shapes"] = [ours.footprint_areas(), theirs.footprint_areas()]
@@ -51,20 +59,22 @@ def difference(carried: Description, named: Description) -> str | None:
 
 def misfit(description: Description, encoding: Encoding | None, steps: Sequence[Step], hits: Hits) -> str | None:
     """Why hits that have been through these steps cannot be from a calorimeter, by their IDs and positions."""
-    calorimeter = Calorimeter.from_json(description)
+    curved = CurvedCalorimeter.from_json(description) if "curved" in description else None
+    calorimeter = curved.chart if curved else Calorimeter.from_json(description)
     try:
         cell_map = CellMap(calorimeter.encoding, steps)
         if encoding not in (None, cell_map.encoding):
             return f"the hits are encoded as {encoding}, not as {calorimeter.encoding}"
         if not calorimeter.located or not len(hits.cell_id):
             return None
-        channels = Channels(calorimeter, cell_map)
+        channels = CurvedChannels(curved, cell_map) if curved else Channels(calorimeter, cell_map)
     except UserError:
         return "the hits were merged in a way that does not apply to it"
     centres = channels.tables.locate(hits.cell_id)
     if len(centres) < len(hits.cell_id):
         return f"it has no cell {_fields(cell_map.encoding, hits, len(centres))}"
-    if hits.position is None or not hits.position.any():
+    # In most curved grids, DD4hep gives a hit a direction, or a radius that need not be its sensor's.
+    if curved or hits.position is None or not hits.position.any():
         return None
 
     distance = np.linalg.norm(hits.position - centres, axis=1)

@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from calograin.edm.encoding import Field
+from calograin.edm.encoding import SLICE, Field
 from calograin.edm.geometry import Calorimeter
 from calograin.errors import UserError
 from calograin.readout.cellmap import CellMap
@@ -21,8 +21,6 @@ from calograin.readout.steps import Bin, Group, Renumber, Step, Values
 
 Ids = NDArray[np.uint64]
 
-SLICE = "slice"
-"""DD4hep's name for sensors that lie behind each other in a layer."""
 HITS_PER_LAYER = 3
 """With fewer, a layer that has several slices may show just one."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from calograin.edm.encoding import Field
+from calograin.readout.surfaces import Surfaces, with_numpy
 
 _HASH = np.uint64(0x9E3779B97F4A7C15)
 
@@ -83,6 +84,8 @@ class CentreTables:
 
     A cell whose key is `cut_keys[k]` is moved from there by `cut_shifts[k] @ bases[s]`. The key is the number with
     the digits patterns[s], i[0], i[1], ..., in the base `size`.
+
+    For a curved grid, all that is in its own coordinates, and `surfaces` take the result into space.
     """
 
     grid_fields: list[Field]
@@ -94,6 +97,7 @@ class CentreTables:
     bases: NDArray[np.float32]
     cut_keys: NDArray[np.uint64]
     cut_shifts: NDArray[np.float32]
+    surfaces: Surfaces | None = None
 
     @property
     def size(self) -> int:
@@ -108,10 +112,18 @@ class CentreTables:
         pairs = zip(self.grid_fields, self.lowest, strict=True)
         return np.array([(f.offset, (1 << f.width) - 1, lowest % (1 << f.width)) for f, lowest in pairs], np.uint64)
 
+    @property
+    def _sensor_mask(self) -> np.uint64:
+        return np.uint64(2**64 - 1 - sum(field.mask for field in self.grid_fields))
+
+    def sensors_of(self, cell_ids: NDArray[np.uint64]) -> NDArray[np.intp]:
+        """The places in `sensor_ids`, which rise, of cells that the tables have."""
+        return np.searchsorted(self.sensor_ids, cell_ids & self._sensor_mask)
+
     def locate(self, cell_ids: NDArray[np.uint64]) -> NDArray[np.float32]:
         """The centres of the cells that come before the first one that the tables lack."""
         sensor_slots, cut_slots = self._slots
-        mask = np.uint64(2**64 - 1 - sum(field.mask for field in self.grid_fields))
+        mask = self._sensor_mask
         position = _locate(
             cell_ids, mask, self.sensor_ids, sensor_slots, self.frames, self.patterns, self._axes, self.local_centres
         )
@@ -119,4 +131,6 @@ class CentreTables:
             sensors = mask, self.sensor_ids, sensor_slots, self.patterns, self.bases
             cuts = self.cut_keys, cut_slots, self.cut_shifts
             _shift(position, cell_ids, sensors, self._axes, np.uint64(self.size), cuts)
+        if self.surfaces:
+            return self.surfaces.place(with_numpy, position, self.sensors_of(cell_ids[: len(position)]))
         return position

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from calograin.edm.curved import CurvedCalorimeter
 from calograin.edm.encoding import Encoding
 from calograin.edm.events import Events, Hits
 from calograin.edm.geometry import Calorimeter
@@ -19,6 +20,7 @@ from calograin.errors import UserError, choices
 from calograin.readout import steps as merging
 from calograin.readout.cellmap import CellMap
 from calograin.readout.channels import Channels
+from calograin.readout.curved import CurvedChannels
 from calograin.readout.digitise import Digitisation, Digitiser, within_window
 from calograin.readout.identify import Description, choose, difference, misfit, whole_readouts
 from calograin.readout.merge import Merger
@@ -130,9 +132,14 @@ class Collection:
 
     @cached_property
     def calorimeter(self) -> Calorimeter | None:
-        """The geometry, if it says where the cells are."""
+        """The geometry, if it says where the cells of a Cartesian grid are."""
         calorimeter = Calorimeter.from_json(self.geometry) if self.geometry else None
         return calorimeter if calorimeter and calorimeter.located else None
+
+    @cached_property
+    def curved(self) -> CurvedCalorimeter | None:
+        """The geometry, if it says where the cells of a curved grid are."""
+        return CurvedCalorimeter.from_json(self.geometry) if self.geometry and "curved" in self.geometry else None
 
     @property
     def outline(self) -> str | None:
@@ -175,7 +182,7 @@ def _glimpse(file: EventFile, name: str) -> Hits:
 class Readout:
     """A rule, prepared for one collection.
 
-    A merged hit lies at its cell's geometric centre where the geometry is known and Cartesian, and otherwise at the
+    A merged hit lies at its cell's geometric centre where the geometry tells that, and otherwise at the
     energy-weighted mean of its fine hits.
     """
 
@@ -194,11 +201,17 @@ class Readout:
         self.encoding = collection.encoding and self.cell_map.encoding
         self._merger = Merger(self.cell_map)
 
-        self.channels = None
-        if calorimeter := collection.calorimeter:
+        self.channels: Channels | None = None
+        curved = collection.curved
+        if calorimeter := curved.chart if curved else collection.calorimeter:
             steps = collection.applied_steps + rule.steps
             whole = CellMap(calorimeter.encoding, steps) if collection.history else self.cell_map
-            self.channels = Channels(calorimeter, whole)
+            self.channels = CurvedChannels.of(curved, whole) if curved else Channels(calorimeter, whole)
+        if curved and not self.channels and rule.digitisation.noise:
+            raise UserError(
+                f"Noise needs the cells' centres, and this design sums cells of {collection.name} that face different "
+                "ways, or lie on both sides of φ = ±π in one module. Keep the modules apart, and group φ from 0."
+            )
         self.digitiser = Digitiser(rule.digitisation, collection.name, self.channels)
 
     @property

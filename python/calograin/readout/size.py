@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from graphlib import CycleError, TopologicalSorter
+
+import numpy as np
 
 from calograin.edm.geometry import Absorber
 
@@ -21,6 +24,8 @@ class Size:
     """Those of the layers down to the last that is read."""
     layers: int | None = None
     """How many layers are left after selecting and summing. Those of several detectors add up."""
+    in_front: Mapping[str, Sequence[float]] | None = field(default=None, compare=False)
+    """As in Calorimeter."""
     shares: Mapping[str, "Size"] = field(default_factory=dict, compare=False)
     """What each collection adds to the channels, the sensors and the absorbers."""
 
@@ -37,7 +42,7 @@ class Size:
 
     @classmethod
     def total(cls, parts: Sequence["Size"]) -> "Size":
-        """Of several collections. They may lie side by side or in a row, so only parts of one stack have a depth."""
+        """Of several collections. The depths of those in a row add up, and of those side by side the largest counts."""
         sums = cls(
             sum(part.channels for part in parts),
             sum(part.sensor_area_m2 for part in parts),
@@ -52,12 +57,11 @@ class Size:
             *dict.fromkeys(each for each in listed if each.stack),
             *(each for each in listed if not each.stack),
         )
-        deepest = max(parts, key=lambda part: part.depth_mm or 0)
-        if absorbers != deepest.absorbers:
-            return replace(sums, absorbers=absorbers)
-        return replace(
-            deepest, channels=sums.channels, sensor_area_m2=sums.sensor_area_m2, exact=sums.exact, layers=sums.layers
-        )
+        # Older descriptions do not tell how detectors lie to each other.
+        one_stack = any(absorbers == part.absorbers for part in parts)
+        ends = _ends(parts) if one_stack or all(part.in_front is not None for part in parts) else []
+        mm, x0, interactions = max(ends, default=(None, None, None))
+        return replace(sums, absorbers=absorbers, depth_mm=mm, depth_x0=x0, depth_lambda=interactions)
 
     @property
     def absorber_kg(self) -> float | None:
@@ -70,3 +74,20 @@ class Size:
         if self.layers is not None:
             text += f", {self.layers} layer{'' if self.layers == 1 else 's'}"
         return text
+
+
+def _ends(parts: Sequence[Size]) -> list[list[float]]:
+    """Each part's mm, X0 and λ, with the whole of the others that lie in front. Interleaved parts have none."""
+    owners = {each.stack: number for number, part in enumerate(parts) for each in part.absorbers or ()}
+    ahead = {
+        number: [(owners[name], depth) for name, depth in (part.in_front or {}).items() if name in owners]
+        for number, part in enumerate(parts)
+    }
+    try:
+        order = list(TopologicalSorter({n: [other for other, _ in ahead[n]] for n in ahead}).static_order())
+    except CycleError:
+        return []
+    starts = np.zeros((len(parts), 3))
+    for number in order:
+        starts[number] = max(((starts[other] + depth).tolist() for other, depth in ahead[number]), default=0)
+    return (starts + np.array([(part.depth_mm, part.depth_x0, part.depth_lambda) for part in parts])).tolist()
