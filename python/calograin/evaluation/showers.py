@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 
 from calograin.edm.events import Events, Hits, owners
 from calograin.errors import UserError
+from calograin.evaluation.planes import Planes
 from calograin.readout.readout import Readout
 
 Array = NDArray[np.float64]
 
 BINS = 16
+BEFORE_FRONT = 0.05
+"""Of the depth. Hits that lie farther forward have strayed, as to the other side of a barrel, and get no bins."""
 
 
 class Edges(NamedTuple):
@@ -38,6 +41,7 @@ class Showers:
     event: NDArray[np.int64]
     """This and the rest have one row for each hit, one collection after another."""
     depth: Array
+    """Along the primary's line: from where it enters the sensors, or else from its start."""
     sideways: NDArray[np.float32]
     """Shape (hits, 3): from the primary's line to the hit."""
     radius: Array
@@ -55,6 +59,8 @@ class Showers:
         depth = np.einsum("ij,ij->i", position, axis)
         position -= depth[:, None] * axis
         radius = np.sqrt(np.einsum("ij,ij->i", position, position))
+        if sensors := Planes.of(readout.collection for readout in readouts):
+            depth -= sensors.entries(events.primaries["vertex"], directions(events)).take(event)
         return cls(merged, event, depth, position, radius, np.concatenate([hits.energy for hits in merged]))
 
     @property
@@ -66,6 +72,7 @@ class Showers:
         if not len(self.energy):
             raise UserError("The reference sample's first events have no hits to compare.")
         front, back = np.quantile(self.depth, [0, 0.9995])
+        front = max(front, -BEFORE_FRONT * abs(back))
         core, halo = np.quantile(self.radius, [0.02, 0.995])
         softest, hardest = np.quantile(self.energy[self.energy > 0], [0.005, 0.9999]).astype(float)
         return Edges(
