@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pydantic import BaseModel
 
 from calograin.campaign.contests import Contest, DesignFacts
+from calograin.campaign.figure import Figure
+from calograin.campaign.profiles import AngleProfile, angle_profiles
 from calograin.evaluation.costs import cost, cost_unit, costs_by_collection
 from calograin.evaluation.measured import Measured
 from calograin.evaluation.ranking import judge
@@ -17,21 +19,6 @@ BLIND_TO_CELLS = (
     "This study judges energy alone, and a single particle's energy is nearly blind to the cell size. Position, "
     "direction and particle identity depend on it far more. Add an axis or an identity task before you choose cells."
 )
-
-
-class Figure(BaseModel):
-    """Both are NaN, and null in the file, where it failed."""
-
-    value: float
-    error: float
-
-    @classmethod
-    def of(cls, measured: Measured) -> "Figure":
-        return cls(**measured._asdict())
-
-    @property
-    def measured(self) -> Measured:
-        return Measured(self.value, self.error)
 
 
 class Standing(BaseModel):
@@ -67,6 +54,8 @@ class RankingConclusion(BaseModel):
     front: list[str]
     missed_share: float
     faint_share: float
+    against_angles: list[AngleProfile]
+    """For a beam with a range of θ or φ."""
 
 
 class Check(BaseModel):
@@ -155,6 +144,8 @@ def _ranking(contest: Contest, designs: Mapping[str, DesignFacts], advice: Recom
     distinct = distinct_designs([ranking.reference, *ranked], designs)
     best, *others = (name for name in ratios if name in distinct)
     measured = not ratios[best].failed
+    advised = [advice.nearest.design] if advice and advice.limits else []
+    notable = [ranking.reference, *advised, best, *reversed(others)]
     return RankingConclusion(
         task=contest.task.name,
         kind=contest.task.kind,
@@ -171,6 +162,7 @@ def _ranking(contest: Contest, designs: Mapping[str, DesignFacts], advice: Recom
         front=_names(advice.front(contest.subject)) if advice else [],
         missed_share=contest.events.missed,
         faint_share=contest.events.faint,
+        against_angles=angle_profiles(contest, notable),
     )
 
 

@@ -1,7 +1,8 @@
 """A finished study's results: for each task and beam, a contest between the designs."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,7 +15,9 @@ from calograin.campaign.fits import Fit, Fits
 from calograin.campaign.fitting import EventRecord, Outcome
 from calograin.campaign.tasks import PlannedTask
 from calograin.campaign.training import Training
+from calograin.evaluation.angles import AngleRange, stated_angles, varying_angles
 from calograin.evaluation.moments import Sample
+from calograin.evaluation.planes import Planes
 from calograin.evaluation.ranking import Ranking
 from calograin.evaluation.recommendation import Subject
 from calograin.evaluation.results import Quantity, Result, Scores, Validation, unvalidated
@@ -47,6 +50,15 @@ class DesignFacts(NamedTuple):
     size: Size | None = None
     cells: str = ""
     """Equal for designs whose cells are as wide."""
+    frame: Sample | None = None
+    """Shape (2, 3): across the layers and along them, where that shower is."""
+
+
+class Tested(NamedTuple):
+    """The test events of one energy, also those that miss the calorimeter."""
+
+    answers: Answers
+    missed: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,10 @@ class Contest:
     beam: str
     ranking: Ranking
     events: EventFacts
+    angles: Sequence[AngleRange] = ()
+    """Those in which a collider's beam varies."""
+    tested: Mapping[str, Mapping[float, Tested]] = field(default_factory=dict)
+    """Where there are `angles`: the ranking estimator's answers, by design and energy."""
 
     @property
     def subject(self) -> Subject:
@@ -81,12 +97,14 @@ def design_facts(fit: Fit) -> DesignFacts:
         each.channels.largest_cell if each.channels else [step for step in each.rule.steps if step.field in roles[1:]]
         for each, roles in zip(readouts, design.roles, strict=True)
     ]
+    shower, sensors = Outcome.load(fit.estimates_path).facts.shower.astype(float), Planes.of(design.collections)
     return DesignFacts(
         [f"{readout.collection.name}: {readout.rule}" for readout in readouts],
-        Outcome.load(fit.estimates_path).facts.shower.astype(float),
+        shower,
         fit.training.test[0].key,
         total_size(readouts),
         str(cells),
+        sensors.frame_at(np.median(shower[:3], axis=1)) if sensors and shower.size else None,
     )
 
 
@@ -97,12 +115,17 @@ def _by_energy(training: Training, record: EventRecord, beam: int) -> dict[float
     return {energy: own[events] for energy, events in groups.items()}
 
 
+def _tested(training: Training, outcome: Outcome, beam: int) -> dict[float, Tested]:
+    """The events behind one beam's figures, by their energy."""
+    groups = [_by_energy(training, outcome.facts, each) for each in training.task.beams_behind(beam)]
+    places = {energy: np.concatenate([group[energy] for group in groups]) for energy in groups[0]}
+    return {energy: Tested(outcome.answers[at], outcome.facts.missed[at]) for energy, at in places.items()}
+
+
 def _scores(training: Training, outcome: Outcome, beam: int) -> Scores:
     """Of the test events that reach the calorimeter."""
-    task, record = training.task, outcome.facts
-    groups = [_by_energy(training, record, each) for each in task.beams_behind(beam)]
-    places = {energy: np.concatenate([group[energy] for group in groups]) for energy in groups[0]}
-    return task.scores({energy: outcome.answers[at[~record.missed[at]]] for energy, at in places.items()}, beam)
+    points = {energy: answers[~missed] for energy, (answers, missed) in _tested(training, outcome, beam).items()}
+    return training.task.scores(points, beam)
 
 
 def _unseen(task: Task, outcomes: Sequence[Outcome], beam: int) -> Answers:
@@ -146,6 +169,15 @@ def _event_facts(training: Training, records: Sequence[EventRecord], beam: int) 
     )
 
 
+def _angles(fits: Sequence[Fit], beam: int) -> list[AngleRange]:
+    """There is a fit for each geometry. φ is folded by the symmetry that they all have."""
+    gun = fits[0].training.beams[beam].stated.gun
+    if not (gun and stated_angles(gun)):
+        return []
+    sensors = [Planes.of(fit.design.collections) for fit in fits]
+    return varying_angles(gun, math.gcd(*(each.sides() if each else 1 for each in sensors)))
+
+
 def hold_contests(
     planned: PlannedTask,
     fits: Sequence[Fits],
@@ -158,14 +190,16 @@ def hold_contests(
         _results(each, designs[each.exported.design.name].size, history)
         for each, history in zip(fits, histories, strict=True)
     ]
-    one_per_geometry = {designs[each.exported.design.name].sample: each.exported for each in fits}.values()
+    one_per_geometry = [*{designs[each.exported.design.name].sample: each.exported for each in fits}.values()]
     records = [Outcome.load(fit.estimates_path).facts for fit in one_per_geometry]
-    return [
-        Contest(
-            task,
-            task.beams[beam],
-            Ranking(results, planned.study.reference, planned.ranking_estimator),
-            _event_facts(fits[0].exported.training, records, beam),
-        )
-        for beam, results in zip(task.judged, zip(*by_fit, strict=True), strict=True)
-    ]
+    ranked = [each.exported for each in fits if each.exported.estimator == planned.ranking_estimator]
+    contests = []
+    for beam, results in zip(task.judged, zip(*by_fit, strict=True), strict=True):
+        ranking = Ranking(results, planned.study.reference, planned.ranking_estimator)
+        events = _event_facts(fits[0].exported.training, records, beam)
+        angles = _angles(one_per_geometry, beam)
+        tested = {
+            fit.design.name: _tested(fit.training, Outcome.load(fit.estimates_path), beam) for fit in ranked if angles
+        }
+        contests.append(Contest(task, task.beams[beam], ranking, events, angles, tested))
+    return contests

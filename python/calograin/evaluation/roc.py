@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtr
 
 from calograin.evaluation.bootstrap import Replicas, Resampling, summarised
-from calograin.evaluation.measured import Measured
+from calograin.evaluation.measured import FAILED, Measured
 from calograin.evaluation.moments import Sample
 
 
@@ -56,6 +56,14 @@ def least_error(share: float, events: int) -> float:
     """
     rare = min(share, 1 - share)
     return float(betaincinv(rare * events + 1, (1 - rare) * events, ndtr(1)) - rare)
+
+
+def counted_share(flags: NDArray[np.bool_]) -> Measured:
+    """The share of the events that have a flag."""
+    if not len(flags):
+        return FAILED
+    share = float(flags.mean())
+    return Measured(share, least_error(share, len(flags)))
 
 
 def summarised_share(replicas: Replicas, events: int) -> Measured:

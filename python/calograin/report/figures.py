@@ -99,8 +99,8 @@ def draw_points(
 ) -> Container:
     """Points with error bars, in the style of a series' index. A failed figure is a gap."""
     values, errors = scale * np.array(y).T
-    style = {**line_style(index), "marker": MARKERS[index % len(MARKERS)], "markersize": 4, **style}
-    return axes.errorbar(x, values, errors, capsize=2, **style)
+    style = {**line_style(index), "marker": MARKERS[index % len(MARKERS)], "markersize": 4, "capsize": 2, **style}
+    return axes.errorbar(x, values, errors, **style)
 
 
 def add_caption(figure: Figure, text: str) -> None:
@@ -129,7 +129,8 @@ def value_axis(axes: Axes, label: str, from_zero: bool = True) -> None:
     axes.set_ylabel(wrapped(label, 1.2 * inches))
     axes.margins(y=0.1)
     # The caps of error bars are left out, since one may reach below zero.
-    values = np.concatenate([[], *(line.get_ydata() for line in axes.lines if line.get_marker() != "_")])
+    lines = [line for each in axes.get_shared_y_axes().get_siblings(axes) for line in each.lines]
+    values = np.concatenate([[], *(line.get_ydata() for line in lines if line.get_marker() != "_")])
     values = values[np.isfinite(values)]
     if not len(values):
         return

@@ -18,7 +18,7 @@ from calograin.campaign.contests import Contest, DesignFacts
 from calograin.evaluation.ranking import judge
 from calograin.evaluation.results import Result
 from calograin.evaluation.samples import Comparison
-from calograin.report import comparison_plots, design_plots, plots, shower, task_plots
+from calograin.report import angle_plots, comparison_plots, design_plots, plots, shower, task_plots
 from calograin.report.figures import as_data_url, as_pdf, lay_out
 from calograin.study.schema import Study
 from calograin.tasks.energy import Energy
@@ -42,6 +42,7 @@ _templates = Environment(
 )
 _templates.globals.update(
     plots=plots,
+    angle_plots=angle_plots,
     design_plots=design_plots,
     task_plots=task_plots,
     comparison_plots=comparison_plots,

@@ -24,6 +24,11 @@ FORMATS: dict[str, dict[str, Any]] = {
     ".jpg": {"pil_kwargs": {"comment": _MARK}},
 }
 """How each format is saved with the mark that lets `show` replace it."""
+CORE_SHARE = 0.8
+FEWEST_IN_CORE = 3
+STRAY_WIDTHS = 1.5
+"""A hit has strayed if it is so many times the shower's size beyond the central 80% of its energy."""
+SMALLEST_SHOWER_MM = 30
 
 
 def draw_event(
@@ -55,28 +60,58 @@ def draw_event(
         figure.savefig(temporary, dpi=120, **FORMATS[output.suffix.lower()])
 
 
-def _pitch(values: Sample, span: float) -> float:
-    """A cell's size, as the least distance between centres. A lone cell fills the picture."""
-    gaps = np.diff(np.unique(values))
-    return max(gaps.min(), span / 200) if len(gaps) else span
+def _pitch(values: Sample, energy: Sample, span: float) -> float:
+    """A cell's size, as the least distance between the centres of the core. A lone cell fills the picture.
+
+    The centres of other staves lie anywhere between those of the core's own.
+    """
+    centres, centre = np.unique(values, return_inverse=True)
+    if len(centres) < 2:
+        return span
+    sums = np.bincount(centre, energy)
+    hottest = np.argsort(-sums)
+    in_core = np.searchsorted(np.cumsum(sums[hottest]), CORE_SHARE * sums.sum()) + 1
+    core = np.sort(centres[hottest[: max(in_core, FEWEST_IN_CORE)]])
+    return max(np.diff(core).min(), span / 200)
 
 
-def side_views(showers: Mapping[str, Sample], particle: str, true_energy: float) -> Figure:
-    """One panel for each array of shape (4, hits), which holds x, y, z and the energy."""
+def _limits(places: Sample, energy: Sample) -> Sample:
+    """Shape (2, axes): the lower and upper limits of the picture. Stray hits far from the shower are left out."""
+    low, high = (np.quantile(places, share, axis=1, weights=energy, method="inverted_cdf") for share in (0.1, 0.9))
+    reach = STRAY_WIDTHS * max((high - low).max(), SMALLEST_SHOWER_MM)
+    near = ((low[:, None] - reach <= places) & (places <= high[:, None] + reach)).all(axis=0)
+    return np.quantile(places[:, near], [0.002, 0.998], axis=1) + np.array([[-5], [5]])
+
+
+def _view(hits: Sample, frame: Sample | None) -> tuple[Sample, list[str]]:
+    """The two directions of the picture, and their names. Those of x, y or z keep their sign."""
+    if frame is None:
+        along = int(np.abs(hits[:3] @ hits[3]).argmax())
+        frame = np.eye(3)[[along, (along + 1) % 3]]
+    directions, names = [], []
+    for direction, name in zip(frame, ("Across the layers", "Along the layers"), strict=True):
+        axis = int(np.abs(direction).argmax())
+        is_global = np.isclose(abs(direction[axis]), 1)
+        directions.append(np.eye(3)[axis] if is_global else direction)
+        names.append("xyz"[axis] if is_global else name)
+    return np.array(directions), names
+
+
+def side_views(showers: Mapping[str, Sample], particle: str, true_energy: float, frame: Sample | None) -> Figure:
+    """One panel for each array of shape (4, hits), which holds x, y, z and the energy. See DesignFacts.frame."""
     figure, panels = new_panels(len(showers), 3 if len(showers) in (3, 5, 6, 9) else 4, sharex=True, sharey=True)
     hits = np.hstack([np.zeros((4, 0)), *showers.values()])
     hits = hits[:, hits[3] > 0] if (hits[3] > 0).any() else np.ones((4, 1))
-    along = int(np.abs(hits[:3] @ hits[3]).argmax())
-    axes = [along, (along + 1) % 3]
-    low, high = np.quantile(hits[axes], [0.002, 0.998], axis=1) + np.array([[-5], [5]])
+    view, names = _view(hits, frame)
+    low, high = _limits(view @ hits[:3], hits[3])
     scale = LogNorm(1000 * np.quantile(hits[3], 0.1), 1001 * hits[3].max())
     for panel, (name, shower) in zip(panels, showers.items(), strict=True):
-        centres, cell = np.unique(shower[axes].round(2), axis=1, return_inverse=True)
-        size = np.array([_pitch(*each) for each in zip(centres, high - low, strict=True)])
+        centres, cell = np.unique((view @ shower[:3]).round(2), axis=1, return_inverse=True)
+        energy = 1000.0 * np.bincount(cell.ravel(), shower[3])
+        size = np.array([_pitch(row, energy, span) for row, span in zip(centres, high - low, strict=True)])
         lone = size == high - low
         centres[lone] = ((high + low) / 2)[lone, None]
         corners = centres.T[:, None] + size * np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
-        energy = 1000 * np.bincount(cell.ravel(), shower[3])
         cells = PolyCollection(
             list(corners), array=energy, norm=scale, linewidths=0, antialiaseds=False, rasterized=True
         )
@@ -84,8 +119,8 @@ def side_views(showers: Mapping[str, Sample], particle: str, true_energy: float)
         panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
         panel.set_title(wrapped(name, 2.2), fontsize="medium")
         panel.grid(False)
-    figure.supxlabel(f"{'xyz'[axes[0]]} [mm]", fontsize="medium")
-    figure.supylabel(f"{'xyz'[axes[1]]} [mm]", fontsize="medium")
+    figure.supxlabel(f"{names[0]} [mm]", fontsize="medium")
+    figure.supylabel(f"{names[1]} [mm]", fontsize="medium")
     figure.colorbar(cells, ax=panels, label="Energy [MeV]", aspect=40)
     add_caption(figure, f"{symbols(particle)}, {true_energy:g} GeV")
     return figure

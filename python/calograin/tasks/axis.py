@@ -1,7 +1,7 @@
 """A shower's position and direction."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -12,12 +12,14 @@ from calograin.edm.truth import Truth
 from calograin.errors import UserError
 from calograin.estimators.catalogue import SIMPLE, Cost, Method
 from calograin.estimators.inputs import Sample, first_events
-from calograin.evaluation.bootstrap import Replicas, Resampling
+from calograin.evaluation.angles import stated_angles
+from calograin.evaluation.bootstrap import Replicas, Resampling, summarised
+from calograin.evaluation.measured import Measured
 from calograin.evaluation.results import Quantity
 from calograin.evaluation.roc import summarised_share
 from calograin.study.beam import Beam
 from calograin.study.events import BeamEvents
-from calograin.tasks.base import Answers, Point, Task
+from calograin.tasks.base import AngleBin, Answers, Point, Task
 
 Vectors = NDArray[np.float64]
 """Shape (events, 3)."""
@@ -56,6 +58,11 @@ class Accuracy(NamedTuple):
     is_far: NDArray[np.bool_]
 
 
+def _is_far(errors: Vectors) -> NDArray[np.bool_]:
+    squares = _dot(errors, errors)
+    return squares > FAR_RADII**2 * np.quantile(squares, CORE_SHARE)
+
+
 def _tilt(errors: Vectors, offsets: Vectors, weights: NDArray[np.bool_] | int, resampling: Resampling) -> Replicas:
     """The slope of the errors against the truth, which is the response less 1."""
     return resampling.sum(weights * _dot(errors, offsets)) / resampling.sum(weights * _dot(offsets, offsets))
@@ -78,11 +85,23 @@ def accuracy(errors: Vectors, offsets: Vectors, stated: NDArray[np.float64], res
     rms = np.sqrt((resampling.mean(squares) - tilt * resampling.mean(_dot(errors, offsets))) / 2)
     pull = np.sqrt(resampling.mean(squares / stated**2) / 2)
 
-    is_far = squares > FAR_RADII**2 * np.quantile(squares, CORE_SHARE)
+    is_far = _is_far(errors)
     core_tilt = _tilt(errors, offsets, ~is_far, resampling)
     distances = np.linalg.norm(errors - core_tilt[0] * offsets, axis=1)
     core = resampling.quantile(distances, CORE_SHARE) / CORE_RADIUS
     return Accuracy(_over_response(rms, tilt), _over_response(core, core_tilt), 1 + tilt, pull, is_far)
+
+
+def _bias(errors: Vectors, rising: Vectors, resampling: Resampling) -> Measured:
+    """The mean error along `rising`, of the events that are not far."""
+    is_near = ~_is_far(errors)
+    return summarised(resampling.sum(is_near * _dot(errors, rising)) / resampling.sum(is_near.astype(float)))
+
+
+def _errors(answers: Answers) -> tuple[Vectors, Vectors]:
+    """From the true line to the estimated point, and from the true direction to the estimated one."""
+    vertex, direction = (answers.truth[name].astype(float) for name in ("vertex", "direction"))
+    return _across(answers.outputs["axis_point"] - vertex, direction), answers.outputs["axis_direction"] - direction
 
 
 def _require_spread(beam: str, position: float, angle: float) -> None:
@@ -100,8 +119,8 @@ def _require_spread(beam: str, position: float, angle: float) -> None:
 
 
 def _angle_spread(gun: Beam) -> float:
-    if gun.theta or gun.phi:
-        return min(high - low for low, high in (gun.theta or (0, math.pi), gun.phi or (0, math.tau))) / math.sqrt(12)
+    if angles := stated_angles(gun):
+        return min(each.high - each.low for each in angles) / math.sqrt(12)
     return gun.angle_spread / 2
 
 
@@ -132,6 +151,7 @@ class Axis(Task):
         "of the estimates against the truth. A few far events can set an RMS, as when photons convert in a tracker. So "
         "designs are ranked by the core: the width of a Gaussian that holds 68% of the events within the same radius."
     )
+    meaning_in_bins = "A bias is the mean error toward a larger value of the angle below it, without the far events."
     quantities: ClassVar = {
         "position": Quantity("Position resolution", "mm"),
         "angle": Quantity("Angular resolution", "rad"),
@@ -164,14 +184,13 @@ class Axis(Task):
 
     def measure(self, answers: Answers, beam: int, resampling: Resampling) -> Point:
         outputs = {name: values.astype(float) for name, values in answers.outputs.items()}
-        vertex, direction = (answers.truth[name].astype(float) for name in ("vertex", "direction"))
+        direction = answers.truth["direction"].astype(float)
+        shifts, turns = _errors(answers)
 
-        shifts = _across(outputs["axis_point"] - vertex, direction)
         on_true_line = outputs["axis_point"] - shifts
         offsets = _across(on_true_line - on_true_line.mean(axis=0), direction)
         position = accuracy(shifts, offsets, outputs["position_error"], resampling)
 
-        turns = outputs["axis_direction"] - direction
         angle = accuracy(turns, direction - direction.mean(axis=0), outputs["angle_error"], resampling)
         replicas = {
             "position": position.resolution,
@@ -187,3 +206,20 @@ class Axis(Task):
         point = self.point(replicas, np.where(is_far[:, None], 0, turns))
         point.figures["tail_fraction"] = summarised_share(resampling.mean(is_far.astype(float)), len(answers))
         return point
+
+    @property
+    def angle_quantities(self) -> Mapping[str, Quantity]:
+        return {
+            "angle_core": self.quantities["angle_core"],
+            "angle_bias": Quantity("Angular bias", "rad"),
+            "position_core": self.quantities["position_core"],
+            "position_bias": Quantity("Position bias", "mm"),
+        }
+
+    def measure_bin(self, events: AngleBin, beam: int) -> Mapping[str, Measured]:
+        shifts, turns = _errors(events.answers)
+        return {
+            **super().measure_bin(events, beam),
+            "position_bias": _bias(shifts, events.rising, events.resampling),
+            "angle_bias": _bias(turns, events.rising, events.resampling),
+        }

@@ -70,6 +70,20 @@ class Point(NamedTuple):
     """One or more for each event. See Scores.answers."""
 
 
+class AngleBin(NamedTuple):
+    """The test events of one energy, within a narrow range of θ or of φ."""
+
+    answers: Answers
+    rising: NDArray[np.float64]
+    """Shape (events, 3): unit vectors across the true direction, toward a larger value of that angle."""
+    whole: Mapping[str, Measured]
+    """The figures of that energy at all angles."""
+
+    @property
+    def resampling(self) -> Resampling:
+        return Resampling(len(self.answers), 0)
+
+
 @dataclass(frozen=True)
 class Task:
     """A subclass states the class variables and `measure`. All else has a default. Nothing here imports TensorFlow."""
@@ -87,6 +101,8 @@ class Task:
     """The figure that ranks the designs. It is positive, and smaller is better."""
     meaning: ClassVar[str] = ""
     """What a report says of its figures."""
+    meaning_in_bins: ClassVar[str] = ""
+    """And of those against the angles."""
     has_validator: ClassVar[bool] = False
     """Requirements need a further fit, on nearly all of the training events."""
 
@@ -129,6 +145,15 @@ class Task:
         with np.errstate(invalid="ignore", divide="ignore"):
             logs = certain(np.log(replicas[self.ranked_by]))
         return Point({name: summarised(values) for name, values in replicas.items()}, logs, errors)
+
+    @property
+    def angle_quantities(self) -> Mapping[str, Quantity]:
+        """The figures that are shown against θ and φ."""
+        return {self.ranked_by: self.quantities[self.ranked_by]}
+
+    def measure_bin(self, events: AngleBin, beam: int) -> Mapping[str, Measured]:
+        """At least the `angle_quantities`."""
+        return self.measure(events.answers, beam, events.resampling).figures
 
     def scores(self, points: Mapping[float, Answers], beam: int) -> Scores:
         """`points` has the test events of `beams_behind`, by their energy."""

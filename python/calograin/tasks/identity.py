@@ -62,6 +62,7 @@ class Identity(Task):
         "At each energy, a cut keeps the stated share of the signal, and the figure is the share of the background "
         "that passes it. Where none does, two errors are the upper limit at 97.5% confidence."
     )
+    meaning_in_bins = "Each bin has its own cut."
     quantities: ClassVar = {
         **{name: Quantity(f"Pass rate at {share:.0%} efficiency") for name, share in EFFICIENCIES.items()},
         "auc": Quantity("AUC", "", ideal=1, highest=1),
