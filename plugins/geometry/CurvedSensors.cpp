@@ -74,17 +74,28 @@ namespace {
     return Slab{0, normal, {level - bounds.half[axis], level + bounds.half[axis]}};
   }
 
+  /// Straight edges are curves here, and no two sensors look alike from the origin. So curves are followed less closely
+  /// than in a Cartesian grid, and a box, which has no holes to find, gets few lines.
+  Tracing tracingOf(const CurvedGrid& grid, const TGeoVolume& volume) {
+    const bool isBox = volume.GetShape()->IsA() == TGeoBBox::Class() && volume.GetNdaughters() == 0;
+    return {.step = isBox ? turn / 32 : 2 * grid.axes[1].pitch,
+            .fewestSteps = isBox ? 4.0 : 32.0,
+            .tolerance = grid.axes[0].pitch / 200,
+            .thinned = true};
+  }
+
   /// Finds a sensor's shadow in a grid's coordinates. At one φ, a level of a slab is a straight line in space.
   class Shadow {
   public:
     Shadow(const CurvedGrid& grid, const TGeoVolume& volume, const TGeoHMatrix& toGrid)
-        : m_grid(grid), m_chords(volume), m_bounds(*volume.GetShape()), m_toGrid(toGrid) {}
+        : m_grid(grid), m_chords(volume), m_bounds(*volume.GetShape()), m_toGrid(toGrid),
+          m_tracing(tracingOf(grid, volume)) {}
 
     std::vector<Polygon> of(const Slab& slab) const {
       std::vector<Polygon> polygons;
       const RegionEnds ends = [&](double phi) { return endsAt(phi, slab); };
       for (const Chord& range : azimuths()) {
-        const auto found = traceOutline(ends, range, m_grid.axes[0].pitch, m_grid.axes[1].pitch);
+        const auto found = traceOutline(ends, range, m_tracing);
         polygons.insert(polygons.end(), found.begin(), found.end());
       }
       return polygons;
@@ -154,6 +165,7 @@ namespace {
     Chords m_chords;
     Bounds m_bounds;
     TGeoHMatrix m_toGrid;
+    Tracing m_tracing;
   };
 
   /// One footprint, or for a grid in space one for each cell in the radius.

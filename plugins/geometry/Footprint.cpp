@@ -72,7 +72,8 @@ std::vector<Polygon> footprint(const TGeoVolume& volume, const View& view) {
   const Tracer tracer(volume, view);
   const Bounds bounds(*volume.GetShape());
   const Chord range{bounds.low(view.v), bounds.high(view.v)};
-  return traceOutline([&](double v) { return tracer.ends(v); }, range, view.pitch, view.pitch);
+  return traceOutline([&](double v) { return tracer.ends(v); }, range,
+                      {.step = view.pitch, .fewestSteps = 32, .tolerance = 1e-3 * view.pitch});
 }
 
 } // namespace calograin::geometry

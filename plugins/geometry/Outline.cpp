@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 namespace calograin::geometry {
 namespace {
 
-  constexpr double curveTolerance = 1e-3;
-  constexpr double fewestLines = 32, mostLines = 4096;
+  constexpr double mostLines = 4096;
 
   /// The region on the line of one v.
   struct Line {
@@ -59,17 +59,56 @@ namespace {
   }
 
   /// In rising order of v, and so close that the edges between them are straight.
-  std::vector<Line> scan(const RegionEnds& ends, Chord range, double uPitch, double vPitch) {
+  std::vector<Line> scan(const RegionEnds& ends, Chord range, const Tracing& tracing) {
     const auto line = [&](double v) { return Line{v, ends(v)}; };
-    const double count = std::clamp(std::ceil((range.to - range.from) / vPitch), fewestLines, mostLines);
+    const double count = std::clamp(std::ceil((range.to - range.from) / tracing.step), tracing.fewestSteps, mostLines);
     // The odd fraction keeps the lines off round numbers, where they would run along a surface.
     constexpr double stagger = 0.381966;
     std::vector<Line> found = {line(range.from + edgePrecision)};
     for (double i = stagger; i < count; ++i) {
-      advance(found, line(range.from + (range.to - range.from) * i / count), ends, curveTolerance * uPitch);
+      advance(found, line(range.from + (range.to - range.from) * i / count), ends, tracing.tolerance);
     }
-    advance(found, line(range.to - edgePrecision), ends, curveTolerance * uPitch);
+    advance(found, line(range.to - edgePrecision), ends, tracing.tolerance);
     return found;
+  }
+
+  using Lines = std::span<const Line>;
+
+  /// Appends those of a run's lines, after its first, that a polygon needs (Douglas and Peucker's method).
+  void thin(Lines run, double tolerance, std::vector<Line>& kept) {
+    const Line &first = run.front(), &last = run.back();
+    std::size_t worst = 0;
+    double largest = tolerance;
+    for (std::size_t i = 1; i + 1 < run.size(); ++i) {
+      const double part = (run[i].v - first.v) / (last.v - first.v);
+      for (std::size_t end = 0; end < first.ends.size(); ++end) {
+        const double error = std::abs(run[i].ends[end] - std::lerp(first.ends[end], last.ends[end], part));
+        if (error > largest) {
+          largest = error;
+          worst = i;
+        }
+      }
+    }
+    if (worst == 0) {
+      kept.push_back(last);
+      return;
+    }
+    thin(run.first(worst + 1), tolerance, kept);
+    thin(run.subspan(worst), tolerance, kept);
+  }
+
+  /// One for each chord of lines that all have the same number of chords.
+  void addPolygons(Lines run, std::vector<Polygon>& polygons) {
+    for (std::size_t i = 0; i < run.front().ends.size() && run.back().v - run.front().v > touching; i += 2) {
+      Polygon corners;
+      for (const Line& line : run) {
+        corners.push_back({line.ends[i + 1], line.v});
+      }
+      for (auto line = run.rbegin(); line != run.rend(); ++line) {
+        corners.push_back({line->ends[i], line->v});
+      }
+      polygons.push_back(tidy(corners));
+    }
   }
 
 } // namespace
@@ -87,23 +126,17 @@ std::vector<double> joined(std::vector<Chord> chords) {
   return ends;
 }
 
-std::vector<Polygon> traceOutline(const RegionEnds& ends, Chord range, double uPitch, double vPitch) {
-  const std::vector<Line> lines = scan(ends, range, uPitch, vPitch);
+std::vector<Polygon> traceOutline(const RegionEnds& ends, Chord range, const Tracing& tracing) {
+  const std::vector<Line> lines = scan(ends, range, tracing);
   std::vector<Polygon> polygons;
-  // Each run of lines with the same number of chords gives one polygon for each chord.
   for (auto first = lines.begin(); first != lines.end();) {
     const auto stop =
         std::find_if(first, lines.end(), [&](const Line& l) { return l.ends.size() != first->ends.size(); });
-    for (std::size_t i = 0; i < first->ends.size() && std::prev(stop)->v - first->v > touching; i += 2) {
-      Polygon corners;
-      for (auto line = first; line != stop; ++line) {
-        corners.push_back({line->ends[i + 1], line->v});
-      }
-      for (auto line = std::reverse_iterator(stop); line.base() != first; ++line) {
-        corners.push_back({line->ends[i], line->v});
-      }
-      polygons.push_back(tidy(corners));
+    std::vector<Line> kept = {*first};
+    if (tracing.thinned) {
+      thin({first, stop}, tracing.tolerance, kept);
     }
+    addPolygons(tracing.thinned ? Lines(kept) : Lines(first, stop), polygons);
     first = stop;
   }
   return polygons;

@@ -22,8 +22,17 @@ using RegionEnds = std::function<std::vector<double>(double v)>;
 /// The ends of the union of chords.
 std::vector<double> joined(std::vector<Chord> chords);
 
-/// A region in a range of v, as polygons that do not overlap. Holes as large as a cell are found, and curves are
-/// followed to a thousandth of one.
-std::vector<Polygon> traceOutline(const RegionEnds& ends, Chord range, double uPitch, double vPitch);
+/// How closely a region is followed.
+struct Tracing {
+  /// The most by which v advances before a line is tried halfway, and the fewest such steps.
+  double step, fewestSteps;
+  /// How far an edge may be off in u.
+  double tolerance;
+  /// Corners that the tolerance does not need are left out.
+  bool thinned = false;
+};
+
+/// A region in a range of v, as polygons that do not overlap.
+std::vector<Polygon> traceOutline(const RegionEnds& ends, Chord range, const Tracing& tracing);
 
 } // namespace calograin::geometry

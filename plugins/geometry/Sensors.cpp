@@ -2,7 +2,6 @@
 
 #include "geometry/Birks.h"
 
-#include <algorithm>
 #include <format>
 #include <unordered_map>
 
@@ -81,11 +80,11 @@ std::string SensorKinds::text() const {
 }
 
 std::size_t ShapeList::numberOf(nlohmann::json shape) {
-  const std::size_t number = std::find(all.begin(), all.end(), shape) - all.begin();
-  if (number == all.size()) {
+  const auto [entry, isNew] = m_numbers.try_emplace(shape, all.size());
+  if (isNew) {
     all.push_back(std::move(shape));
   }
-  return number;
+  return entry->second;
 }
 
 nlohmann::json toJson(const std::vector<GridAxis>& axes) {

@@ -50,6 +50,9 @@ struct ShapeList {
   std::size_t numberOf(nlohmann::json shape);
 
   nlohmann::json all = nlohmann::json::array();
+
+private:
+  std::map<nlohmann::json, std::size_t> m_numbers;
 };
 
 nlohmann::json toJson(const std::vector<GridAxis>& axes);

@@ -112,7 +112,8 @@ class CurvedChannels(Channels):
         cells = fine.cell_ids(numbers)
         sensors = fine.tables.sensors_of(cells)
         points = fine._chart_tables.locate(cells).astype(np.float64)
-        areas = np.linalg.norm(np.cross(*fine._tangents(points, sensors)), axis=1)
+        across, around = fine._tangents(points, sensors)
+        areas = np.linalg.norm(np.cross(across, around), axis=1)
         originals = fine._first_sensors[sensors]
         areas *= np.isin(originals, self._read)
 

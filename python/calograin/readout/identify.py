@@ -32,8 +32,8 @@ def difference(carried: Description, named: Description) -> str | None:
     if "curved" in carried and "curved" in named:
         one, other = CurvedCalorimeter.from_json(carried), CurvedCalorimeter.from_json(named)
         ours, theirs = one.chart, other.chart
-        places = (np.column_stack([each.surfaces, each.frames.reshape(-1, 12)]) for each in (one, other))
-        if np.array_equal(ours.ids, theirs.ids) and not np.allclose(*places, rtol=0, atol=1e-5):
+        here, there = (np.column_stack([each.surfaces, each.frames.reshape(-1, 12)]) for each in (one, other))
+        if np.array_equal(ours.ids, theirs.ids) and not np.allclose(here, there, rtol=0, atol=1e-5):
             return "the hits' sensors differ in their positions"
     if [axis.field for axis in ours.grid] != [axis.field for axis in theirs.grid]:
         return "the hits are from another kind of grid"
