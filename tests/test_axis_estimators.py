@@ -110,7 +110,7 @@ def assert_knows_when_it_is_blind(estimator, inputs):
     assert (outputs["position_error"][[0, 2]] > 15).all()
 
 
-def assert_exports(estimator, example):
+def assert_exports(estimator, example, output=b"axis_direction"):
     """Exporting refuses a graph that differs from Keras."""
     from calograin.deploy.card import describe_input, make_card
     from calograin.deploy.export import export
@@ -120,7 +120,7 @@ def assert_exports(estimator, example):
     readouts = [Readout(collection_of(SAMPLE), BASELINE_RULE)] * estimator.layout.collections
     task = {"name": "pointing", "kind": "axis", "beams": ["toys"]}
     card = make_card("toy", "toy", [describe_input(each, ROLES) for each in readouts], [22], (2, 12), {}, task=task)
-    assert b"axis_direction" in export(estimator, readouts, card, example)
+    assert output in export(estimator, readouts, card, example)
 
 
 def check_flat_stack():

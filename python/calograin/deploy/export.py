@@ -10,6 +10,7 @@ import tf2onnx
 from onnx.numpy_helper import from_array
 from tf2onnx.graph_builder import GraphBuilder
 from tf2onnx.handler import tf_op
+from tf2onnx.onnx_opset.tensor import TopKV2
 
 from calograin.deploy.card import IR_VERSION, OPSET, with_card
 from calograin.deploy.graph import with_merging
@@ -64,6 +65,25 @@ class Remainder:
     @classmethod
     def version_13(cls, graph: Any, node: Any, **_: Any) -> None:
         node.type = "Mod"
+
+
+@tf_op("TopKV2")
+class Largest:
+    """tf2onnx's translation rounds double precision to single first, and so sorts near ties differently."""
+
+    @classmethod
+    def version_13(cls, graph: Any, node: Any, **_: Any) -> None:
+        if graph.get_dtype(node.input[0]) != onnx.TensorProto.DOUBLE:
+            TopKV2.version_13(graph, node)
+            return
+        count = graph.make_node("Cast", [node.input[1]], attr={"to": onnx.TensorProto.INT64}).output[0]
+        counts = GraphBuilder(graph).make_unsqueeze({"data": count, "axes": [0]})
+        graph.replace_input(node, node.input[1], counts, 1)
+        node.type = "TopK"
+        graph.set_dtype(node.output[1], onnx.TensorProto.INT64)
+        indices = graph.insert_new_node_on_output("Cast", node.output[1], to=onnx.TensorProto.INT32)
+        graph.set_dtype(indices.output[0], onnx.TensorProto.INT32)
+        graph.copy_shape(node.output[1], indices.output[0])
 
 
 def _count_axes_from_the_front(graph: Any, nodes: list[Any]) -> list[Any]:

@@ -31,9 +31,9 @@ BLOCK_EVENTS = 5000
 class Default(Estimator):
     def fit(self, sample: Sample) -> History:
         example, example_truth = first_events(sample, 500_000)
-        self._spectra = Spectra(self.layout, HitBatch.of(example))
+        self._spectra = Spectra(self.layout, example)
         self._scale = Scale(Totals(self.layout)(HitBatch.of(example)).numpy(), example_truth)
-        self.batch_events = int(np.clip(MAP_ENTRIES // self._spectra.neighbours.map_size, 1, 1024))
+        self.batch_events = int(np.clip(MAP_ENTRIES // self._spectra.setting.neighbours.map_size, 1, 1024))
 
         # Half precision halves the largest thing in memory, and its error is far below the fluctuations.
         blocks = [
@@ -45,7 +45,7 @@ class Default(Estimator):
         spread = Spread(total, truth)
         rows = [Rows.of(block[0], block[1], block[3], spread) for block in blocks]
         smooth = np.kron(smooth_precision(ENERGY_KNOTS, 6), smooth_precision(CONTEXT_KNOTS, 3))
-        precision = np.kron(np.eye(self.layout.collections * CONTEXTS), smooth)
+        precision = np.kron(self._spectra.setting.kinship, np.kron(np.eye(CONTEXTS), smooth))
         self._reweighting = Reweighting(rows, precision, max(2, SUM_KNOTS // self.layout.collections))
         linear = self._reweighting.unseen_estimates(rows).astype(np.float32)
         del blocks, rows
@@ -76,15 +76,15 @@ class Default(Estimator):
         # One typical hit is added to the sum, so that the shares of a nearly empty event stay small.
         total = self._scale(features[:, :, 0] + self.layout.hit_energies[:, 1])
         per_total = weights / total[:, None, None]
-        profiles = 2 + 2 * PROFILE_KNOTS
+        profiles, size = 2 + 2 * PROFILE_KNOTS, self._spectra.summary
         summary = [
             features[:, :, :1] * per_total,
             log((1 + features[:, :, 1:2]) / total[:, None, None]),
             tf.sqrt(features[:, :, 2:profiles] * per_total + 1e-4),
-            features[:, :, profiles : Spectra.SUMMARY],
+            features[:, :, profiles:size],
         ]
-        shares = tf.reshape(features[:, :, Spectra.SUMMARY :] * per_total, [-1, collections * Spectra.SPECTRA])
-        return shares, total, tf.reshape(tf.concat(summary, axis=2), [-1, collections * Spectra.SUMMARY])
+        shares = tf.reshape(features[:, :, size:] * per_total, [-1, collections * Spectra.SPECTRA])
+        return shares, total, tf.reshape(tf.concat(summary, axis=2), [-1, collections * size])
 
     def _network_features(self, linear: Tensor, total: Tensor, summary: Tensor) -> Tensor:
         """The first is the linear estimate itself."""

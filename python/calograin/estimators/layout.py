@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from calograin.errors import UserError
 from calograin.estimators.inputs import Sample, first_events
+from calograin.estimators.modules.faces import Faces, find_faces
 
 SURVEY_HITS = 5_000_000
 MAX_LAYERS = 2000
@@ -28,6 +29,8 @@ class Layout:
     """Shape (collections, 2, 2): the lowest and highest of each transverse index."""
     hit_energies: NDArray[np.float32]
     """Shape (collections, 3): a low, a typical and a high hit energy."""
+    faces: Faces | None = None
+    """Those of a calorimeter that is not one flat stack after another, such as a barrel of staves."""
 
     @property
     def collections(self) -> int:
@@ -37,12 +40,33 @@ class Layout:
     def layers(self) -> int:
         return int(self.first_layers[-1])
 
+    @property
+    def layer_collections(self) -> NDArray[np.int64]:
+        """Shape (layers,): the collection of each."""
+        return np.repeat(np.arange(self.collections), np.diff(self.first_layers))
+
+    def of_collections(self, kept: NDArray[np.int64]) -> "Layout":
+        """That of some collections as flat stacks, whose depth fields count their layers from 0."""
+        assert self.faces is not None
+        counts = np.diff(self.first_layers)[kept]
+        first_layers = np.cumsum([0, *counts], dtype=np.int32)
+        table = first_layers[:-1, None] + np.minimum(np.arange(counts.max()), counts[:, None] - 1)
+        return Layout(
+            first_layers,
+            np.column_stack([0 * counts, counts - 1]).astype(np.int32),
+            table.astype(np.int32),
+            self.faces.depths[np.isin(self.layer_collections, kept)].astype(np.float32),
+            self.transverse_limits[kept],
+            self.hit_energies[kept],
+        )
+
 
 def survey(sample: Sample, collections: int) -> Layout:
     """The layout of a sample's first events. A later hit in an unknown layer counts as in a neighbouring one."""
     inputs, _ = first_events(sample, SURVEY_HITS)
     energy, position, cell = inputs.energy, inputs.position, inputs.cell
     depths, layer_depths, transverse, energies = [], [], [], []
+    own_layers = np.zeros(len(energy), np.int32)
     for number in range(collections):
         here = (cell[:, 0] == number) & (energy > 0)
         if not here.any():
@@ -54,6 +78,7 @@ def survey(sample: Sample, collections: int) -> Layout:
         if len(values) > MAX_LAYERS or int(values[-1]) - int(values[0]) > 2**16:
             raise UserError(f"The depth field takes {len(values)} values up to {values[-1]}. Is it the right field?")
         depths.append(values)
+        own_layers[here] = layer
         weights = energy[here].astype(np.float64)
         layer_depths.append(
             np.bincount(layer, weights * np.linalg.norm(position[here], axis=1)) / np.bincount(layer, weights)
@@ -74,4 +99,5 @@ def survey(sample: Sample, collections: int) -> Layout:
         np.concatenate(layer_depths).astype(np.float32),
         np.array(transverse, np.int32),
         np.array(energies, np.float32),
+        find_faces(inputs, own_layers, np.diff(first_layers)),
     )

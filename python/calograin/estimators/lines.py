@@ -103,8 +103,7 @@ class LineFit:
         self._usual = usual_direction(truth)
 
     def signal(self, hits: HitBatch) -> Tensor:
-        """Each hit's energy, in units of a typical hit of its collection."""
-        return tf.nn.relu(hits.energy) / tf.gather(self._layout.hit_energies[:, 1], hits.collection)
+        return hits.signal(self._layout)
 
     def weighted(self, hits: HitBatch, layer: Tensor, weights: Tensor) -> Line:
         """The least-squares line, with its point at the weighted mean of the hits."""

@@ -7,9 +7,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from calograin.estimators.inputs import Inputs
 from calograin.estimators.layout import Layout
-from calograin.estimators.neighbours import Neighbours
-from calograin.estimators.tensors import TINY, HitBatch, Tensor, between_knots, log, log_fraction
+from calograin.estimators.modules.setting import FaceSetting
+from calograin.estimators.setting import StackSetting
+from calograin.estimators.tensors import HitBatch, Tensor, between_knots, log, log_fraction
 
 ENERGY_KNOTS = 20
 CONTEXT_KNOTS = 5
@@ -18,49 +20,24 @@ PROFILE_KNOTS = 12
 
 
 class Spectra(keras.layers.Layer):
-    """Shape (events, collections, features): SUMMARY features of the whole shower, then SPECTRA energies."""
+    """Shape (events, collections, features): `summary` features of the whole shower, then SPECTRA energies."""
 
-    SUMMARY = 2 + 2 * PROFILE_KNOTS + 5
     SPECTRA = CONTEXTS * ENERGY_KNOTS * CONTEXT_KNOTS
 
-    def __init__(self, layout: Layout, example: HitBatch) -> None:
+    def __init__(self, layout: Layout, example: Inputs) -> None:
         """The events of `example` set the scale of distances from the shower's axis."""
         super().__init__(autocast=False)
         self._layout = layout
-        self.neighbours = Neighbours(layout)
+        self.setting = StackSetting(layout) if layout.faces is None else FaceSetting(layout, example)
+        self.summary = 2 + 2 * PROFILE_KNOTS + self.setting.FEATURES
         counts = np.diff(layout.first_layers)
         self._depth_fractions = np.concatenate([np.linspace(0, 1, count, dtype=np.float32) for count in counts])
-        energy = np.maximum(example.energy, 0)
-        distance = self._axis(example, energy, example.layer(layout))[0].numpy()
+        distance, energy = self.setting.distances(example)
         self._core = float(np.quantile(distance, 0.5, weights=energy, method="inverted_cdf")) / 2 + 0.1
         self._halo = float(np.quantile(distance, 0.99)) + 1
 
     def _sums(self, hits: HitBatch, values: Tensor, bins: Tensor = 0, size: int = 1) -> Tensor:
-        collections = self._layout.collections
-        return tf.reshape(hits.sums(values, hits.collection * size + bins, collections * size), [-1, collections, size])
-
-    def _axis(self, hits: HitBatch, energy: Tensor, layer: Tensor) -> tuple[Tensor, Tensor]:
-        """Each hit's distance from a line fitted to its collection's positions against depth. Then the line."""
-        total = self._sums(hits, energy) + TINY
-        owner = hits.event * self._layout.collections + hits.collection
-
-        def mean(values: Tensor) -> tuple[Tensor, Tensor]:
-            means = self._sums(hits, energy * values) / total
-            return means, tf.gather(tf.reshape(means, [-1]), owner)
-
-        depth = tf.gather(self._layout.layer_depths, layer)
-        depth -= mean(depth)[1]
-        variance, variance_at_hit = mean(depth * depth)
-        squared, centre, slope = 0.0, [], 0.0
-        for coordinate in tf.unstack(hits.position, 3, axis=1):
-            middle, middle_at_hit = mean(coordinate)
-            offset = coordinate - middle_at_hit
-            covariance, covariance_at_hit = mean(depth * offset)
-            # One mm² keeps the slope at zero for a shower in one layer.
-            squared += tf.square(offset - covariance_at_hit / (variance_at_hit + 1) * depth)
-            centre.append(middle)
-            slope += tf.square(covariance / (variance + 1))
-        return tf.sqrt(squared), tf.concat([*centre, tf.sqrt(slope), tf.sqrt(variance)], axis=2)
+        return hits.collection_sums(self._layout, values, bins, size)
 
     def _profile(self, hits: HitBatch, energy: Tensor, fraction: Tensor) -> Tensor:
         below, above = between_knots(fraction, PROFILE_KNOTS)
@@ -74,9 +51,8 @@ class Spectra(keras.layers.Layer):
         low, typical, high = (tf.gather(column, hits.collection) for column in layout.hit_energies.T)
         layer = hits.layer(layout)
         depth = tf.gather(self._depth_fractions, layer)
-        distance, line = self._axis(hits, energy, layer)
+        distance, line, (beside, straight, diagonal, occupied) = self.setting(hits, layer)
         radius = log(1 + distance / self._core) / np.log1p(self._halo / self._core).item()
-        beside, straight, diagonal, occupied = self.neighbours(hits, layer)
         densities = [log_fraction(sums + typical / 4, typical / 4, high) for sums in (beside, straight, diagonal)]
 
         # A faint hit can stand for much more energy than it has, as the neutrons of a hadron shower do.

@@ -36,6 +36,15 @@ class HitBatch(NamedTuple):
         flat = tf.math.unsorted_segment_sum(values, self.event * size + bins, self.events * size)
         return tf.reshape(flat, [self.events, size])
 
+    def collection_sums(self, layout: Layout, values: Tensor, bins: Tensor = 0, size: int = 1) -> Tensor:
+        """Shape (events, collections, size)."""
+        sums = self.sums(values, self.collection * size + bins, layout.collections * size)
+        return tf.reshape(sums, [-1, layout.collections, size])
+
+    def signal(self, layout: Layout) -> Tensor:
+        """Each hit's energy, in units of a typical hit of its collection."""
+        return tf.nn.relu(self.energy) / tf.gather(layout.hit_energies[:, 1], self.collection)
+
     def layer(self, layout: Layout) -> Tensor:
         low, high = (tf.gather(limit, self.collection) for limit in layout.depth_limits.T)
         step = tf.minimum(tf.maximum(self.cell[:, 1], low), high) - low
@@ -49,6 +58,28 @@ BATCH_SPEC = HitBatch(
     tf.TensorSpec([None], tf.int32),
     tf.TensorSpec([], tf.int32),
 )
+
+
+class Ranking(NamedTuple):
+    """The hits of each group, from the hottest down."""
+
+    order: Tensor
+    """One more hit, whose values are zero, comes last. It serves the empty groups at the end."""
+    sizes: Tensor
+
+    def take(self, values: Tensor, ranks: Tensor = None) -> Tensor:
+        """The values of each group's hottest hit, or of the hits with `ranks` of shape (groups, any)."""
+        starts = tf.cumsum(self.sizes) - self.sizes
+        padded = tf.concat([values, tf.zeros([1, *values.shape[1:]], values.dtype)], axis=0)
+        return tf.gather(padded, tf.gather(self.order, starts if ranks is None else starts[:, None] + ranks))
+
+
+def hottest_first(signal: Tensor, groups: Tensor, count: Tensor) -> Ranking:
+    """ONNX has no maximum over groups, so this sorts. The signals must not be negative."""
+    precise = tf.cast(signal, tf.float64)
+    keys = tf.concat([precise / (1 + precise) - tf.cast(groups, tf.float64), np.array([-1e18])], axis=0)
+    sizes = tf.math.unsorted_segment_sum(tf.ones_like(groups), groups, count)
+    return Ranking(tf.math.top_k(keys, tf.size(keys)).indices, sizes)
 
 
 def log(values: Tensor) -> Tensor:

@@ -13,7 +13,8 @@ from calograin.estimators.calibration import energy_span
 from calograin.estimators.inputs import Inputs, Sample
 from calograin.estimators.layout import Layout
 from calograin.estimators.lines import Line, usual_direction
-from calograin.estimators.tensors import HitBatch, Tensor, hats, log_fraction
+from calograin.estimators.modules.flattening import Flattened, flattening
+from calograin.estimators.tensors import Tensor, hats, log_fraction
 
 LEAST_EVENTS = 20
 LEAST_SQUARES = np.array([1e-6, 1e-12], np.float32)
@@ -69,12 +70,14 @@ def squared_misses(point: Array, direction: Array, truth: Truth) -> Array:
     return np.column_stack([distance, angle]) ** 2 / 2 + LEAST_SQUARES
 
 
-def on_course(signal: Array, squares: Array) -> Array:
+def on_course(signal: Array, outside: Array, squares: Array) -> Array:
     """Whether each shower lies on its primary's line, by the squared distance of a first fit from that line.
 
     A photon that converts in a tracker showers far from it. No estimator can mend that, and a few such events would
-    outweigh all others in a fit, and set every event's error.
+    outweigh all others in a fit, and set every event's error. An event is set beside others with the same whole
+    signal, which includes the share `outside` its leading shower.
     """
+    signal = signal / np.maximum(1 - outside, 0.01)
     usual = np.zeros(len(signal))
     for band in np.array_split(np.argsort(signal), np.clip(len(signal) // BAND_EVENTS, 1, MOST_BANDS)):
         usual[band] = np.median(squares[band])
@@ -116,23 +119,60 @@ class ErrorScale:
         return tf.exp(tf.matmul(self._hats(signal), self._logs) / 2)
 
 
+class SplitErrors:
+    """Widens the errors of an event with much signal far from its leading shower.
+
+    Such a photon has converted early, and a field has bent its two halves far off its line.
+    """
+
+    USUAL_QUANTILE = 0.99
+    LEAST_SHARE = 0.02
+    RISE = 2.0
+    """The widening starts at the share that showers on course rarely exceed, and is full so many times farther on."""
+
+    def __init__(self, outside: Array, squares: Array, is_on_course: Array) -> None:
+        """`outside` is each event's share of far signal, and `squares` are the squared misses of a first line."""
+        self._start = max(float(np.quantile(outside[is_on_course], self.USUAL_QUANTILE)), self.LEAST_SHARE)
+        weights = self._weights(outside).numpy() ** 2
+        self._widths = np.sqrt((weights * ~is_on_course) @ squares / (weights.sum() + 1)).astype(np.float32)
+
+    def _weights(self, outside: Tensor) -> Tensor:
+        return tf.clip_by_value((outside / self._start - 1) / self.RISE, 0.0, 1.0)
+
+    def __call__(self, errors: Tensor, outside: Tensor) -> Tensor:
+        """`errors` has the shape (events, 2)."""
+        return tf.sqrt(tf.square(errors) + tf.square(self._weights(outside)[:, None] * self._widths))
+
+
 class AxisEstimator(Estimator):
     """The point is that of the axis at the shower's energy-weighted depth. Errors are per transverse direction."""
 
     outputs = ("axis_point", "axis_direction", "position_error", "angle_error")
 
+    _splits: SplitErrors
+
     def __init__(self, layout: Layout, schedule: float = 1) -> None:
         super().__init__(layout, schedule)
         self.batch_events = 256
+
+    def _learn_stack(self, example: Events) -> Events:
+        """Returns the events as a flat stack has them. All else that an estimator does is on such hits."""
+        self._flatten = flattening(self.layout, example.inputs)
+        self._stack = self._flatten.layout
+        self._learn_blind_errors(example.truth)
+        return Events(self._flatten.inputs(example.inputs), example.truth)
 
     def _learn_blind_errors(self, truth: Truth) -> None:
         """Those of guessing the origin and the beam's usual direction."""
         usual = np.broadcast_to(usual_direction(truth), (len(truth), 3))
         self._blind_errors = np.sqrt(squared_misses(np.zeros(3), usual, truth).mean(axis=0)).astype(np.float32)
 
-    def _answer(self, hits: HitBatch, middle: Tensor, line: Line, errors: Tensor) -> tuple[Tensor, ...]:
+    def _answer(self, flat: Flattened, middle: Tensor, line: Line, errors: Tensor) -> tuple[Tensor, ...]:
         """The outputs, from a line about `middle`. A position needs hits in one layer, and a direction in two."""
-        profile = hits.sums(tf.nn.relu(hits.energy), hits.layer(self.layout), self.layout.layers)
+        hits = flat.hits
+        if self.layout.faces is not None:
+            errors = self._splits(errors, flat.outside)
+        profile = hits.sums(tf.nn.relu(hits.energy), hits.layer(self._stack), self._stack.layers)
         layers = tf.reduce_sum(tf.sign(profile), axis=1, keepdims=True)
         errors = tf.where(layers > [0.5, 1.5], errors, self._blind_errors)
         return line.point + middle, line.direction, errors[:, 0], errors[:, 1]

@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from calograin.estimators.axis.base import AxisEstimator, ErrorScale, Events, drawn_events, on_course, squared_misses
+from calograin.estimators.axis.base import (
+    AxisEstimator,
+    ErrorScale,
+    Events,
+    SplitErrors,
+    drawn_events,
+    on_course,
+    squared_misses,
+)
 from calograin.estimators.base import Array, History
 from calograin.estimators.inputs import Sample
 from calograin.estimators.lines import Line, LineFit, centred, dot, group_means
@@ -67,10 +75,10 @@ class LogWeighted(AxisEstimator):
     """
 
     def fit(self, sample: Sample) -> History:
-        (inputs, truth), _ = drawn_events(sample, TUNING_HITS)
-        self._learn_blind_errors(truth)
-        self._lines = LineFit(self.layout, inputs, truth)
-        inputs, truth = self._without_strays(Events(inputs, truth))
+        drawn, _ = drawn_events(sample, TUNING_HITS)
+        events = self._learn_stack(drawn)
+        self._lines = LineFit(self._stack, *events)
+        inputs, truth = self._set_strays_aside(events, self._flatten(HitBatch.of(drawn.inputs)).outside.numpy())
         hits, middle = centred(HitBatch.of(inputs))
         total = hits.sums(self._lines.signal(hits))[:, 0].numpy()
         self._typical = float(np.median(total)) + 1
@@ -91,20 +99,23 @@ class LogWeighted(AxisEstimator):
         self._errors = ErrorScale(total, squares)
         return {}
 
-    def _without_strays(self, events: Events) -> Events:
+    def _set_strays_aside(self, events: Events, outside: Array) -> Events:
+        """They teach only the errors of split events. Returns the others."""
         hits, middle = centred(HitBatch.of(events.inputs))
-        line = self._lines(hits, hits.layer(self.layout))
-        squares = squared_misses((line.point + middle).numpy(), line.direction.numpy(), events.truth)[:, 0]
-        kept = np.flatnonzero(on_course(hits.sums(self._lines.signal(hits))[:, 0].numpy(), squares))
+        line = self._lines(hits, hits.layer(self._stack))
+        squares = squared_misses((line.point + middle).numpy(), line.direction.numpy(), events.truth)
+        is_on_course = on_course(hits.sums(self._lines.signal(hits))[:, 0].numpy(), outside, squares[:, 0])
+        self._splits = SplitErrors(outside, squares, is_on_course)
+        kept = np.flatnonzero(is_on_course)
         return Events(events.inputs.take(kept), events.truth[kept])
 
     def _groups(self, hits: HitBatch, layer: Tensor, by_layer: bool) -> tuple[Tensor, Tensor]:
         """The window that each hit belongs to, and the number of windows."""
-        layers = self.layout.layers
+        layers = self._stack.layers
         return (hits.event * layers + layer, hits.events * layers) if by_layer else (hits.event, hits.events)
 
     def _shower(self, hits: HitBatch, by_layer: bool) -> Shower:
-        layer, signal = hits.layer(self.layout), self._lines.signal(hits)
+        layer, signal = hits.layer(self._stack), self._lines.signal(hits)
         groups, count = self._groups(hits, layer, by_layer)
         # Raised to a high power, the shares pick the hottest cell, or the middle of several that tie.
         hottest = _shares(signal, groups, count)
@@ -128,20 +139,21 @@ class LogWeighted(AxisEstimator):
         if by_layer:
             weights = _shares(weights, groups, count)
 
-        profile = hits.sums(signal, layer, self.layout.layers) / (total[:, None] + TINY)
+        profile = hits.sums(signal, layer, self._stack.layers) / (total[:, None] + TINY)
         not_deeper = (self._lines.depths[:, None] <= self._lines.depths).astype(np.float32)
         reached, remaining = tf.matmul(profile, not_deeper), tf.matmul(profile, not_deeper.T)
         counts = _below(tf.exp(settings.log_start), reached) * _below(tf.exp(settings.log_end), remaining)
         layer_weights = counts * tf.exp(settings.layer_power * log(profile + 1e-6))
-        weights *= tf.gather(tf.reshape(layer_weights, [-1]), hits.event * self.layout.layers + layer)
+        weights *= tf.gather(tf.reshape(layer_weights, [-1]), hits.event * self._stack.layers + layer)
         weights = _shares(weights, hits.event, hits.events) + TRACE * _shares(signal, hits.event, hits.events)
         return self._lines.weighted(hits, layer, weights).at_shower_depth(hits)
 
     def __call__(self, hits: HitBatch) -> tuple[Tensor, ...]:
-        hits, middle = centred(hits)
+        flat = self._flatten(hits)
+        hits, middle = centred(flat.hits)
         shower = self._shower(hits, self.by_layer)
         line = self._line(shower, self.settings, self.by_layer)
-        return self._answer(hits, middle, line, self._errors(shower.total))
+        return self._answer(flat, middle, line, self._errors(shower.total))
 
 
 def _shares(values: Tensor, groups: Tensor, count: Tensor) -> Tensor:

@@ -1,12 +1,20 @@
 """The default axis: line fits whose weights and sub-cell corrections are learnt."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from calograin.estimators import networks
-from calograin.estimators.axis.base import LEAST_SQUARES, AxisEstimator, ErrorScale, drawn_events, on_course
+from calograin.estimators.axis.base import (
+    LEAST_SQUARES,
+    AxisEstimator,
+    ErrorScale,
+    SplitErrors,
+    drawn_events,
+    on_course,
+)
 from calograin.estimators.axis.features import LIMIT, Frame, Viewer
 from calograin.estimators.axis.network import Network
 from calograin.estimators.base import BATCH_HITS, Array, History, is_validation
@@ -44,17 +52,45 @@ OPTIMISM = 4.0
 """After a fit to n events, the variance on new ones is larger by about this over √n, for n from 200 to 10,000."""
 PRIOR_EVENTS = 100
 """That rule counts as much as so many validation events."""
+NORMAL_RIDGE = 1e-3
+"""Normals whose variance is far below this count as one."""
+ALL_AROUND = 0.5
+"""A beam whose mean direction is shorter has no direction of its own."""
+
+
+class Beam(NamedTuple):
+    """The direction that is usual where a shower is. It serves only to undo a bias in training.
+
+    In a flat stack it is the beam's mean. In a barrel it turns with the normal of the stave.
+    """
+
+    constant: Array
+    turning: float
+
+    @classmethod
+    def of(cls, directions: Array, normals: Array) -> "Beam":
+        offsets = normals - normals.mean(axis=0)
+        turning = float(np.sum(offsets * directions) / (np.sum(offsets**2) + NORMAL_RIDGE * len(normals)))
+        constant = directions.mean(axis=0) - turning * normals.mean(axis=0)
+        if not normals.any() and np.linalg.norm(constant) < ALL_AROUND:
+            # Curved layers have no normals. A mean of zero would make the beam seem as narrow as a fit's error.
+            constant = directions[0]
+        return cls(constant, turning)
+
+    def usual(self, normals: Array) -> Array:
+        return self.constant + self.turning * normals
 
 
 class DefaultAxis(AxisEstimator):
     def fit(self, sample: Sample) -> History:
         example, events = drawn_events(sample, EXAMPLE_HITS)
-        self._learn_blind_errors(example.truth)
-        self._viewer = Viewer(self.layout, example)
-        self._beam_direction = example.truth["direction"].mean(axis=0)
+        flat_example = self._learn_stack(example)
+        self._viewer = Viewer(self._stack, flat_example)
+        self._beam = Beam.of(example.truth["direction"], self._flatten(HitBatch.of(example.inputs)).normal.numpy())
         parts = zip(*self._training_chunks(sample, MOST_EVENTS / events), strict=True)
-        features, corrections, tilts, signal = (np.concatenate(part) for part in parts)
-        kept = on_course(signal, (corrections[:, 0] ** 2).sum(axis=1))
+        features, corrections, tilts, signal, outside = (np.concatenate(part) for part in parts)
+        kept = on_course(signal, outside, (corrections[:, 0] ** 2).sum(axis=1))
+        self._splits = SplitErrors(outside, (corrections**2).mean(axis=2) * self._viewer.units**2, kept)
         features, corrections, tilts, signal = (each[kept] for each in (features, corrections, tilts, signal))
 
         # Misses count in units of those that are usual at their signal, so that all energies matter alike.
@@ -72,16 +108,18 @@ class DefaultAxis(AxisEstimator):
         return history
 
     def _training_chunks(self, sample: Sample, share: float) -> Iterator[tuple[Array, ...]]:
-        """The features, true corrections, tilts and signals of about this share of the events that have hits.
+        """The features, true corrections, tilts, signals and shares of signal outside the leading shower.
 
-        A tilt is the true slope from the beam's mean direction.
+        They are of about this share of the events that have hits. A tilt is the true slope from the usual direction.
         """
 
         @tf.function(input_signature=[BATCH_SPEC], autograph=False)
-        def view(hits: HitBatch) -> tuple[Tensor, Frame, Tensor, Tensor]:
-            hits, middle = centred(hits)
+        def view(hits: HitBatch) -> tuple[Tensor, Frame, Tensor, Tensor, Tensor, Tensor]:
+            flat = self._flatten(hits)
+            hits, middle = centred(flat.hits)
             features, frame = self._viewer(hits)
-            return tf.cast(tf.round(features / QUANTUM), tf.int16), frame, middle, self._signal(hits)
+            quanta = tf.cast(tf.round(features / QUANTUM), tf.int16)
+            return quanta, frame, middle, self._signal(hits), flat.normal, flat.outside
 
         generator = np.random.default_rng(0)
         for inputs, truth in sample:
@@ -91,12 +129,12 @@ class DefaultAxis(AxisEstimator):
             if not len(truth):
                 continue
             views = [view(HitBatch.of(batch)) for batch in inputs.batches(BATCH_HITS, self.batch_events)]
-            features, frame, middle, signal = tf.nest.map_structure(lambda *parts: np.concatenate(parts), *views)
+            joined = tf.nest.map_structure(lambda *parts: np.concatenate(parts), *views)
+            features, frame, middle, signal, normal, outside = joined
             corrections = self._viewer.correction(frame, truth["vertex"].astype(float) - middle, truth)
-            tilts = (
-                np.einsum("eaj,ej->ea", frame.axes, truth["direction"] - self._beam_direction) / self._viewer.units[1]
-            )
-            yield tuple(each[signal > 0] for each in (features, corrections, tilts, signal))
+            from_usual = truth["direction"] - self._beam.usual(normal)
+            tilts = np.einsum("eaj,ej->ea", frame.axes, from_usual) / self._viewer.units[1]
+            yield tuple(each[signal > 0] for each in (features, corrections, tilts, signal, outside))
 
     def _signal(self, hits: HitBatch) -> Tensor:
         return hits.sums(self._viewer.lines.signal(hits))[:, 0]
@@ -139,13 +177,14 @@ class DefaultAxis(AxisEstimator):
         self._optimism = max((unseen.sum() + PRIOR_EVENTS * expected) / (len(unseen) + PRIOR_EVENTS), 1.0) ** 0.5
 
     def __call__(self, hits: HitBatch) -> tuple[Tensor, ...]:
-        hits, middle = centred(hits)
+        flat = self._flatten(hits)
+        hits, middle = centred(flat.hits)
         features, frame = self._viewer(hits)
         corrections, variances = self._network.lines(features)
         line = self._viewer.corrected(frame, corrections[-1]).at_shower_depth(hits)
         signal = self._signal(hits)
         errors = variances ** (self._trust / 2) * self._usual(signal) * self._pull_scale(signal)
-        return self._answer(hits, middle, line, errors * (float(self._optimism) * self._viewer.units))
+        return self._answer(flat, middle, line, errors * (float(self._optimism) * self._viewer.units))
 
 
 def _unpacked(targets: Tensor) -> tuple[Tensor, Tensor, Tensor]:

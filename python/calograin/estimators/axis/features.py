@@ -81,7 +81,7 @@ class Viewer:
         """Of a shift in mm, and of a slope in rad."""
 
         self._pitches = measure_pitches(hits, layer, layout.layers, WIDEST_PITCH * self._core) / self._core
-        collection = np.repeat(np.arange(layout.collections), np.diff(layout.first_layers))
+        collection = layout.layer_collections
         # It is 0 for cells that are within a factor of e of square, and otherwise says which way the strips run.
         strips = np.round(np.log(self._pitches[:, 0] / self._pitches[:, 1]) / 2).clip(-1, 1)
         self._strip_rounds = STRIP_ROUNDS if strips.any() else 0

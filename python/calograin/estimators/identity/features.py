@@ -11,6 +11,7 @@ from calograin.estimators.identity.patches import Patches
 from calograin.estimators.inputs import Inputs
 from calograin.estimators.layout import Layout
 from calograin.estimators.lines import LineFit, centred, dot
+from calograin.estimators.modules.flattening import flattening
 from calograin.estimators.tensors import HitBatch, Tensor, between_knots, hats, log
 
 MOST_SLICES = 32
@@ -70,14 +71,16 @@ class Shapes:
 
     def __init__(self, layout: Layout, example: Inputs, truth: Truth) -> None:
         """The events of `example` set the scales of length and depth."""
-        self._layout = layout
+        self._has_faces = layout.faces is not None
+        self._flatten = flattening(layout, example)
+        self._layout = layout = self._flatten.layout
+        example = self._flatten.inputs(example)
         self._fit = LineFit(layout, example, truth)
         stride = math.ceil(layout.layers / MOST_SLICES)
         starts = np.concatenate([np.arange(count) % stride == 0 for count in np.diff(layout.first_layers)])
         self._slice_of_layer = (np.cumsum(starts) - 1).astype(np.int32)
         self.slices = int(starts.sum())
-        collections = np.repeat(np.arange(layout.collections), np.diff(layout.first_layers))
-        self._patches = Patches(collections[starts])
+        self._patches = Patches(layout.layer_collections[starts])
         depths = self._fit.depths[starts]
         self._is_before = (depths[:, None] < depths).astype(np.float32)
 
@@ -90,7 +93,8 @@ class Shapes:
         self._bands = int(self._band_of_slice.max()) + 1
 
     def __call__(self, hits: HitBatch) -> Tensor:
-        hits = centred(hits)[0]
+        flat = self._flatten(hits)
+        hits = centred(flat.hits)[0]
         layer, signal = hits.layer(self._layout), self._fit.signal(hits)
         places = self._places(hits, layer, signal)
         in_slice = tf.gather(self._slice_of_layer, layer)
@@ -119,6 +123,8 @@ class Shapes:
             self._summarise(tf.concat(band_sums, axis=2)),
             self._clusters(signal, places, bands, hits.events * self._bands),
         ]
+        if self._has_faces:
+            whole.append(squash(flat.outside[:, None] / FAINT_SHARE))
         parts = [tf.concat(per_slice, axis=2), *whole]
         return tf.concat([tf.reshape(part, [-1, math.prod(part.shape[1:])]) for part in parts], axis=1)
 

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from calograin.estimators.base import Array
-from calograin.estimators.tensors import Tensor
+from calograin.estimators.tensors import Tensor, hottest_first
 
 REACH = 2
 SIDE = 2 * REACH + 1
@@ -47,7 +47,7 @@ class Patches:
 
     def __call__(self, signal: Tensor, indices: Tensor, groups: Tensor, count: Tensor) -> Tensor:
         """`indices` are each hit's two transverse ones. `groups` numbers its slice among the `count` of all events."""
-        hottest = _hottest(signal, indices, groups, count)
+        hottest = hottest_first(signal, groups, count).take(indices)
         steps = indices - tf.gather(hottest, groups)
         inside = tf.reduce_max(tf.abs(tf.cast(steps, tf.float32)), axis=1) <= REACH
         place = ((steps[:, 0] + REACH) * SIDE + steps[:, 1] + REACH) * tf.cast(inside, tf.int32)
@@ -88,15 +88,3 @@ class Patches:
         slope = (moment - first * level / count) / (second - first**2 / count + 0.1 * count)
         is_hit = tf.sign(total)
         return ((level - slope * first) / count - hottest) * is_hit, slope * is_hit
-
-
-def _hottest(signal: Tensor, indices: Tensor, groups: Tensor, count: Tensor) -> Tensor:
-    """Shape (count, 2): the indices of each group's hottest hit. ONNX has no maximum over groups, so this sorts."""
-    precise = tf.cast(signal, tf.float64)
-    keys = precise / (1 + precise) - tf.cast(groups, tf.float64)
-    # One more hit sorts last, for the empty groups at the end.
-    keys = tf.concat([keys, np.array([-1e18])], axis=0)
-    order = tf.math.top_k(keys, tf.size(keys)).indices
-    sizes = tf.math.unsorted_segment_sum(tf.ones_like(groups), groups, count)
-    padded = tf.concat([indices, np.zeros((1, 2), np.int32)], axis=0)
-    return tf.gather(padded, tf.gather(order, tf.cumsum(sizes) - sizes))
