@@ -200,9 +200,9 @@ def test_the_sides_and_the_front_come_from_the_geometry(sid):
 
 def test_a_shower_in_a_tilted_stave_is_drawn_in_its_cells_whatever_strays(sid):
     normal = towards(np.radians([90]), np.radians([30]))[0]
-    depth, z = np.mgrid[1270:1330:3.75, 500:535:3.5].reshape(2, -1)
+    depth, z = np.mgrid[1270.005:1330:3.75, 500:535:3.5].reshape(2, -1)
     places = np.vstack([np.outer(depth, normal) + np.outer(z, [0, 0, 1]), [[-1300, 0, 0], [0, 1300, -900]]])
-    shower = np.vstack([places.T, np.ones(len(places))])
+    shower = np.vstack([places.astype(np.float32).T, np.ones(len(places))])
     (panel, _) = side_views({"a": shower}, "gamma", 10, sid.frame_at(places[0])).axes
     assert np.ptp(panel.collections[0].get_paths()[0].vertices, axis=0) == pytest.approx([3.75, 3.5], abs=0.02)
     assert [*panel.get_xlim(), *panel.get_ylim()] == pytest.approx([1265, 1331, 495, 536], abs=1)

@@ -31,10 +31,14 @@ MOST_DETAILED_DESIGNS = 6
 MOST_PANELS = 4
 FURTHER_FIGURES = {
     "energy": {"linearity": ["bias"]},
-    "axis": {"angle": ["angle"], "position": ["position"], "pulls": ["position_pull", "angle_pull"]},
+    "axis": {"angle": ["angle"], "position": ["position_core", "position"], "pulls": ["position_pull", "angle_pull"]},
     "identity": {},
 }
-COMPARED_FIGURES = {"energy": ["alpha", "constant"], "axis": ["position", "angle"], "identity": ["pass_90", "pass_99"]}
+COMPARED_FIGURES = {
+    "energy": ["alpha", "constant"],
+    "axis": ["position_core", "angle_core"],
+    "identity": ["pass_90", "pass_99"],
+}
 """For the kinds of task that have a choice of their own."""
 
 _templates = Environment(

@@ -24,6 +24,7 @@ FORMATS: dict[str, dict[str, Any]] = {
     ".jpg": {"pil_kwargs": {"comment": _MARK}},
 }
 """How each format is saved with the mark that lets `show` replace it."""
+ROUNDING_MM = 0.005
 CORE_SHARE = 0.8
 FEWEST_IN_CORE = 3
 STRAY_WIDTHS = 1.5
@@ -58,6 +59,13 @@ def draw_event(
     figure.suptitle(f"Event {event} of {source.name}: {len(energy)} hits, {energy.sum():.4g} MeV", parse_math=False)
     with new_output(output, "show", [source], force) as temporary, mpl.rc_context(TRUE_TYPE):
         figure.savefig(temporary, dpi=120, **FORMATS[output.suffix.lower()])
+
+
+def _snapped(values: Sample) -> Sample:
+    """Places that differ only by rounding become one. In a tilted stave, no two are quite equal."""
+    rising = np.sort(values)
+    firsts = rising[np.diff(rising, prepend=-np.inf) > ROUNDING_MM]
+    return firsts[np.searchsorted(firsts, values, side="right") - 1]
 
 
 def _pitch(values: Sample, energy: Sample, span: float) -> float:
@@ -106,7 +114,7 @@ def side_views(showers: Mapping[str, Sample], particle: str, true_energy: float,
     low, high = _limits(view @ hits[:3], hits[3])
     scale = LogNorm(1000 * np.quantile(hits[3], 0.1), 1001 * hits[3].max())
     for panel, (name, shower) in zip(panels, showers.items(), strict=True):
-        centres, cell = np.unique((view @ shower[:3]).round(2), axis=1, return_inverse=True)
+        centres, cell = np.unique([_snapped(row) for row in view @ shower[:3]], axis=1, return_inverse=True)
         energy = 1000.0 * np.bincount(cell.ravel(), shower[3])
         size = np.array([_pitch(row, energy, span) for row, span in zip(centres, high - low, strict=True)])
         lone = size == high - low
