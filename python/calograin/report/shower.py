@@ -115,7 +115,7 @@ def side_views(showers: Mapping[str, Sample], particle: str, true_energy: float,
     scale = LogNorm(1000 * np.quantile(hits[3], 0.1), 1001 * hits[3].max())
     for panel, (name, shower) in zip(panels, showers.items(), strict=True):
         centres, cell = np.unique([_snapped(row) for row in view @ shower[:3]], axis=1, return_inverse=True)
-        energy = 1000.0 * np.bincount(cell.ravel(), shower[3])
+        energy = 1000 * np.bincount(cell.ravel(), shower[3]).astype(float)
         size = np.array([_pitch(row, energy, span) for row, span in zip(centres, high - low, strict=True)])
         lone = size == high - low
         centres[lone] = ((high + low) / 2)[lone, None]
