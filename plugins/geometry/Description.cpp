@@ -10,6 +10,7 @@
 #include <TGeoBBox.h>
 #include <TGeoManager.h>
 
+#include <algorithm>
 #include <format>
 #include <set>
 #include <sstream>
@@ -48,35 +49,10 @@ namespace {
 
 } // namespace
 
-dd4hep::DetElement findStack(dd4hep::Detector& description) {
-  const dd4hep::DetElement world = description.world();
-  for (const auto& [name, detector] : world.children()) {
-    if (stackLayout(detector) != nullptr) {
-      return detector;
-    }
-  }
-  return {};
-}
-
-std::string stackObstacle(dd4hep::Detector& description) {
-  const dd4hep::DetElement stack = findStack(description);
-  const dd4hep::Volume world = description.worldVolume();
-  if (!stack.isValid()) {
-    return "the geometry is not made by the calograin_LayeredStack driver";
-  }
-  if (world->GetNdaughters() != 1 || world->GetShape()->IsA() != TGeoBBox::Class()) {
-    return "the stack is not alone in a box-shaped world";
-  }
-  if (!description.fields().empty()) {
-    return "the geometry has a field";
-  }
-  if (!description.limitsets().empty() || !description.regions().empty()) {
-    return "the geometry has regions or step limits";
-  }
-  if (description.sensitiveDetector(stack.name()).readout().numCollections() > 0) {
-    return "the readout is split into collections";
-  }
-  return {};
+bool isLoneStack(dd4hep::Detector& description) {
+  const auto& detectors = description.world().children();
+  return description.worldVolume()->GetNdaughters() == 1 && description.fields().empty() &&
+         std::ranges::any_of(detectors, [](const auto& named) { return stackLayout(named.second) != nullptr; });
 }
 
 std::string hexHash(const std::string& text) { return std::format("{:016x}", dd4hep::detail::hash64(text)); }
@@ -105,10 +81,8 @@ std::string fingerprint(dd4hep::Detector& description) {
 }
 
 json describe(dd4hep::Detector& description) {
-  return {{"version", 1},
-          {"fingerprint", fingerprint(description)},
-          {"stack_obstacle", stackObstacle(description)},
-          {"collections", describeCalorimeters(description)}};
+  return {
+      {"version", 1}, {"fingerprint", fingerprint(description)}, {"collections", describeCalorimeters(description)}};
 }
 
 } // namespace calograin

@@ -16,11 +16,8 @@ nlohmann::json describe(dd4hep::Detector& description);
 /// XML files do not enter.
 std::string fingerprint(dd4hep::Detector& description);
 
-/// The first detector built by our stack driver, or an invalid handle.
-dd4hep::DetElement findStack(dd4hep::Detector& description);
-
-/// Why this geometry is more than a row of slabs in a box, or nothing.
-std::string stackObstacle(dd4hep::Detector& description);
+/// Whether the world holds one stack of our driver, and nothing else: no other volume and no field.
+bool isLoneStack(dd4hep::Detector& description);
 
 /// A 64-bit hash, in hexadecimal.
 std::string hexHash(const std::string& text);

@@ -1,22 +1,33 @@
 add_library(
   CalograinSimulation MODULE
-  CellGrid.cpp
+  Cut.cpp
   EventStream.cpp
   Flight.cpp
   Gun.cpp
   HitWriter.cpp
   InputGuard.cpp
   Library.cpp
+  LibraryKey.cpp
   Node.cpp
   Origins.cpp
+  Outline.cpp
   OutputAction.cpp
   ParticleWriter.cpp
-  Recording.cpp
+  Patterns.cpp
+  Physics.cpp
+  Pilots.cpp
+  Recorder.cpp
+  Row.cpp
   Scorer.cpp
+  Sensors.cpp
   SharedStepAction.cpp
-  Slabs.cpp
-  StackTracking.cpp
-  Stepper.cpp)
+  Sightline.cpp
+  Stack.cpp
+  Stepper.cpp
+  Surroundings.cpp
+  Survey.cpp
+  Tracker.cpp
+  Tracking.cpp)
 target_link_libraries(CalograinSimulation PRIVATE DD4hep::DDG4 CalograinDescription CalograinEdm)
 target_compile_options(CalograinSimulation PRIVATE -fno-semantic-interposition)
 dd4hep_generate_rootmap(CalograinSimulation)
@@ -30,7 +41,7 @@ foreach(source IN LISTS sources)
   string(SHA256 hash "${hash}${part}")
 endforeach()
 string(SUBSTRING ${hash} 0 16 hash)
-set_property(SOURCE OutputAction.cpp StackTracking.cpp PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE OutputAction.cpp LibraryKey.cpp PROPERTY COMPILE_DEFINITIONS
              CALOGRAIN_SOURCE_HASH="${hash}" CALOGRAIN_VERSION="${PROJECT_VERSION}")
 
 install(TARGETS CalograinSimulation LIBRARY DESTINATION lib)

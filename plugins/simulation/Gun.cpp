@@ -135,7 +135,7 @@ void Gun::addPreludes(const G4Event*) {
 
 const G4ParticleDefinition& Gun::particle() const {
   // With one library for both, a classifier cannot tell photons from pi0s by the library's own fluctuations.
-  return m_distance > 0 && m_particle == G4PionZero::Definition() ? *G4Gamma::Definition() : *m_particle;
+  return m_particle == G4PionZero::Definition() ? *G4Gamma::Definition() : *m_particle;
 }
 
 G4ThreeVector Gun::sampleDirection() const {

@@ -20,6 +20,7 @@ public:
   /// The particle whose showers the detector sees. Known from the first event on.
   const G4ParticleDefinition& particle() const;
   G4ThreeVector sampleDirection() const;
+  G4ThreeVector position() const { return {m_position.x(), m_position.y(), m_position.z()}; }
 
 protected:
   void getParticleDirection(int index, ROOT::Math::XYZVector& direction, double& momentum) const override;

@@ -3,6 +3,7 @@
 #include <boost/interprocess/file_mapping.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <string_view>
 
@@ -15,7 +16,7 @@ namespace {
     std::uint64_t indexOffset = 0;
     std::uint64_t entries = 0;
     std::uint64_t checksum = 0;
-    char format[16] = "calograin-lib-2";
+    char format[16] = "calograin-lib-3";
   };
 
   ipc::mapped_region mapFile(const std::filesystem::path& path) {
@@ -58,13 +59,17 @@ void Library::Builder::check() const {
 
 void Library::Builder::add(std::uint64_t node, const SubShower& shower) {
   m_index.push_back({node, m_bytes, static_cast<std::uint32_t>(shower.waypoints.size()),
-                     static_cast<std::uint32_t>(shower.segments.size())});
-  write(shower.waypoints);
+                     static_cast<std::uint32_t>(shower.particles.size()),
+                     static_cast<std::uint32_t>(shower.segments.size()), shower.extent});
   write(shower.segments);
+  write(shower.waypoints);
+  write(shower.particles);
 }
 
 void Library::Builder::finish() {
   std::ranges::stable_sort(m_index, {}, &Entry::node);
+  const std::array<char, alignof(Entry)> padding{};
+  write(std::span(padding.data(), -m_bytes % alignof(Entry)));
   Trailer trailer{m_bytes, m_index.size()};
   write<Entry>(m_index);
   m_file.flush();
@@ -94,10 +99,11 @@ Library::Library(const std::filesystem::path& path) : m_region(mapFile(path)) {
 }
 
 SubShower Library::read(const Entry& entry) const {
-  const auto* waypoints =
-      reinterpret_cast<const SubShower::Waypoint*>(static_cast<const char*>(m_region.get_address()) + entry.offset);
-  return {{waypoints, entry.waypoints},
-          {reinterpret_cast<const SubShower::Segment*>(waypoints + entry.waypoints), entry.segments}};
+  const char* start = static_cast<const char*>(m_region.get_address()) + entry.offset;
+  const auto* segments = reinterpret_cast<const SubShower::Segment*>(start);
+  const auto* waypoints = reinterpret_cast<const SubShower::Waypoint*>(segments + entry.segments);
+  const auto* particles = reinterpret_cast<const SubShower::Particle*>(waypoints + entry.waypoints);
+  return {{waypoints, entry.waypoints}, {particles, entry.particles}, {segments, entry.segments}, entry.extent};
 }
 
 } // namespace calograin

@@ -13,11 +13,28 @@ namespace calograin {
 
 /// What one particle did in an unbounded stack, relative to its start.
 struct SubShower {
-  /// A point on the way to some deposits. If it is outside the real stack, they never happen.
+  /// A point on the way to some deposits. If it is outside the real section, they never happen.
   struct Waypoint {
     float position[3];
     /// An earlier waypoint. Waypoint 0 is the start.
     std::uint32_t previous;
+  };
+
+  /// The particle at a waypoint, from which it can be resumed.
+  struct Particle {
+    float direction[3];
+    float energy;
+    float time;
+    /// The length of the straight flight that ends there. It is zero for a charged particle.
+    float flight;
+    std::int32_t code;
+  };
+
+  /// The cylinder about z that holds all waypoints.
+  struct Extent {
+    float radius;
+    float zLow;
+    float zHigh;
   };
 
   struct Segment {
@@ -30,7 +47,10 @@ struct SubShower {
   };
 
   std::span<const Waypoint> waypoints;
+  /// One for each waypoint, or none.
+  std::span<const Particle> particles;
   std::span<const Segment> segments;
+  Extent extent;
 };
 
 /// A file of sub-showers, grouped by the node that they started from. It is a cache, in this machine's byte order:
@@ -41,7 +61,9 @@ public:
     std::uint64_t node;
     std::uint64_t offset;
     std::uint32_t waypoints;
+    std::uint32_t particles;
     std::uint32_t segments;
+    SubShower::Extent extent;
   };
 
   /// Streams sub-showers to a file, which gets its name only once it is complete.

@@ -3,7 +3,7 @@
 #include "simulation/Hex.h"
 #include "simulation/HitWriter.h"
 #include "simulation/SharedStepAction.h"
-#include "simulation/StackTracking.h"
+#include "simulation/Tracking.h"
 
 #include <DDG4/Factories.h>
 #include <DDG4/Geant4Data.h>
@@ -96,11 +96,14 @@ public:
                                              std::to_string(G4VERSION_NUMBER / 10 % 10) + "." +
                                              std::to_string(G4VERSION_NUMBER % 10)},
                               {"root", gROOT->GetVersion()}};
-    const auto* tracking = dynamic_cast<StackTracking*>(context()->kernel().globalAction("Tracking", false));
+    const auto* tracking = dynamic_cast<Tracking*>(context()->kernel().globalAction("Tracking", false));
     provenance["tracking"] = tracking != nullptr && tracking->used() ? "stack" : "geant4";
     provenance["kind"] = tracking != nullptr && !tracking->libraryKey().empty() ? "library" : "full";
     if (provenance["kind"] == "library") {
       provenance["library"] = tracking->libraryKey();
+    }
+    if (tracking != nullptr && !tracking->withoutLibrary().empty()) {
+      provenance["without_library"] = tracking->withoutLibrary();
     }
     if (const double skipped = SharedStepAction::skippedEnergy(); skipped > 0) {
       provenance["skipped_gev"] = skipped / CLHEP::GeV;

@@ -6,7 +6,9 @@
 #include <DDG4/Factories.h>
 #include <DDG4/Geant4Data.h>
 
+#include <G4LogicalVolume.hh>
 #include <G4NavigationHistory.hh>
+#include <G4VSensitiveDetector.hh>
 #include <G4VTouchable.hh>
 
 namespace calograin {
@@ -55,7 +57,21 @@ SharedStepAction::SharedStepAction(dd4hep::sim::Geant4Context* context, const st
   declareProperty("FineTimes", m_timeBins.fine);
   declareProperty("Publish", m_publish);
   declareProperty("CollectionName", m_collectionName);
-  s_byDetector[detector.name()] = this;
+  s_byDetector[detector.name()].push_back(this);
+}
+
+std::span<SharedStepAction* const> SharedStepAction::of(const G4LogicalVolume& volume) {
+  const G4VSensitiveDetector* detector = volume.GetSensitiveDetector();
+  const auto found = detector != nullptr ? s_byDetector.find(detector->GetName()) : s_byDetector.end();
+  return found != s_byDetector.end() ? found->second : std::span<SharedStepAction* const>();
+}
+
+void SharedStepAction::setPrimary(int primary) {
+  for (const auto& [detector, actions] : s_byDetector) {
+    for (SharedStepAction* action : actions) {
+      action->m_hits.setPrimary(primary);
+    }
+  }
 }
 
 void SharedStepAction::defineCollections() {
@@ -165,23 +181,31 @@ void SharedStepAction::addStep(const Piece& piece, const Deposit& deposit, const
   hit->energyDeposit += contribution.deposit;
 }
 
+void SharedStepAction::share(const Deposit& deposit, std::uint64_t volume, const G4AffineTransform& toLocal) {
+  divide(deposit, volume, toLocal);
+  for (const Piece& piece : m_pieces) {
+    if (belongsHere(piece.cellID)) {
+      const double energy = deposit.energy * (piece.end - piece.start);
+      m_hits.add(piece.cellID, energy, deposit.time, [&] { return centreOf(piece.cellID, toLocal); });
+    }
+  }
+}
+
 bool SharedStepAction::process(const G4Step* step, G4TouchableHistory*) {
   const Deposit deposit = Deposit::of(*step);
   if (deposit.energy <= 0) {
     return false;
   }
   const G4AffineTransform& toLocal = step->GetPreStepPoint()->GetTouchable()->GetHistory()->GetTopTransform();
+  if (!keepsSteps()) {
+    m_hits.setPrimary(m_origins->ofCurrentTrack());
+    share(deposit, volumeID(step), toLocal);
+    return true;
+  }
   divide(deposit, volumeID(step), toLocal);
-  m_hits.setPrimary(m_origins->ofCurrentTrack());
   for (const Piece& piece : m_pieces) {
-    if (!belongsHere(piece.cellID)) {
-      continue;
-    }
-    if (keepsSteps()) {
+    if (belongsHere(piece.cellID)) {
       addStep(piece, deposit, *step, toLocal);
-    } else {
-      const double energy = deposit.energy * (piece.end - piece.start);
-      m_hits.add(piece.cellID, energy, deposit.time, [&] { return centreOf(piece.cellID, toLocal); });
     }
   }
   return true;

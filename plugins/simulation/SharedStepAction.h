@@ -8,7 +8,10 @@
 
 #include <G4ThreeVector.hh>
 
+#include <ranges>
+
 class G4AffineTransform;
+class G4LogicalVolume;
 
 namespace calograin {
 
@@ -26,8 +29,17 @@ public:
   void end(G4HCofThisEvent*) override;
   bool process(const G4Step* step, G4TouchableHistory*) override;
 
-  /// The action of the detector with this name. DD4hep keeps its own list of them private.
-  static SharedStepAction& of(const std::string& detector) { return *s_byDetector.at(detector); }
+  /// Those of a volume: one for each collection of its readout, or none. DD4hep keeps its own list of them private.
+  static std::span<SharedStepAction* const> of(const G4LogicalVolume& volume);
+  /// The names of the detectors that have this action.
+  static auto detectors() { return std::views::keys(s_byDetector); }
+  /// Names the primary that the next deposits come from, in all detectors.
+  static void setPrimary(int primary);
+
+  /// Adds a deposit in a volume to hits().
+  void share(const Deposit& deposit, std::uint64_t volume, const G4AffineTransform& toLocal);
+  bool takesPartOfReadout() const { return m_keyField != nullptr; }
+  dd4hep::Segmentation segmentation() const { return m_segmentation; }
 
   HitMap& hits() { return m_hits; }
 
@@ -52,7 +64,7 @@ private:
   void addStep(const Piece& piece, const Deposit& deposit, const G4Step& step, const G4AffineTransform& toLocal);
 
   static inline double s_skippedEnergy = 0;
-  static inline std::map<std::string, SharedStepAction*> s_byDetector;
+  static inline std::map<std::string, std::vector<SharedStepAction*>> s_byDetector;
 
   HitMap m_hits;
   TimeBins m_timeBins;

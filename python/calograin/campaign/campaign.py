@@ -104,7 +104,7 @@ class _Events:
         for name, beam in beams.items():
             if given.files and given.geometry and beam.gun:
                 with blaming(f"{beam.table}train"):
-                    train = beam.train.model_copy(update={"fast": uses_library(beam, given.geometry)})
+                    train = beam.train.model_copy(update={"fast": uses_library(beam)})
                 self._beams[name] = beam._replace(train=train)
                 self.simulations[name] = Simulations(study, name, self._beams[name], given.files, given.geometry)
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from calograin import paths
 from calograin.files import digest
-from calograin.simulation.describe import require_library
 from calograin.simulation.inputs import inputs_digest
 from calograin.simulation.job import Job, mass_gev
 from calograin.study.events import BeamEvents, Spectrum
@@ -66,17 +65,15 @@ def mean_energy(energy: tuple[float, float], spectrum: Spectrum) -> float:
     return (high - low) / math.log(high / low) if spectrum == "log-flat" and 0 < low < high else (low + high) / 2
 
 
-def uses_library(beam: BeamEvents, description: dict[str, Any]) -> bool:
-    """For a beam's training events, in the geometry of this description."""
+def uses_library(beam: BeamEvents) -> bool:
+    """For a beam's training events."""
     train = beam.train
     if not train.events:
         return False
     if train.fast is not None:
-        if train.fast:
-            require_library(description)
         return train.fast
     total = train.events * mean_energy(training_range(beam), train.spectrum)
-    return total > LIBRARY_REPAID_GEV and not description["stack_obstacle"]
+    return total > LIBRARY_REPAID_GEV
 
 
 class Simulations:
@@ -125,7 +122,7 @@ class Simulations:
         return replace(job, **changes)
 
     def train(self) -> list[SampleFile]:
-        train, fast = self._beam.train, uses_library(self._beam, self._description)
+        train, fast = self._beam.train, uses_library(self._beam)
         job = self._job(training_range(self._beam), train.events or 0, spectrum=train.spectrum, fast=fast)
         return self._files("train", job)
 

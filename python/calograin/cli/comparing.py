@@ -46,7 +46,7 @@ def validate(
     beam = opt.beam(
         particle, position, direction, position_spread, angle_spread, theta=theta, phi=phi, distance=distance
     )
-    compact = opt.checked_geometry(geometry, fast, drivers or ())
+    compact = opt.checked_geometry(geometry, drivers or ())
     job = Job(
         compact,
         beam,

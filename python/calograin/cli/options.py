@@ -66,14 +66,12 @@ Mip = Annotated[str | None, Option(help="The energy of the unit MIP.")]
 EncodingText = Annotated[str | None, Option("--encoding", help="The cell-ID encoding, for a file that has none.")]
 
 
-def checked_geometry(name: str, fast: bool, drivers: Sequence[Path] = ()) -> Path:
+def checked_geometry(name: str, drivers: Sequence[Path] = ()) -> Path:
     """A geometry's compact file. It is built once here, so that a mistake in it is found at once."""
-    from calograin.simulation.describe import describe_geometry, geometry_warnings, require_library
+    from calograin.simulation.describe import describe_geometry, geometry_warnings
 
     compact = paths.resolve(name, paths.GEOMETRIES, "geometry")
     description = describe_geometry(compact, drivers=drivers)
-    if fast:
-        require_library(description)
     for warning in geometry_warnings(description):
         print(f"Warning: {warning}", file=sys.stderr)
     return compact

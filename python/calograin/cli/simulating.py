@@ -43,7 +43,7 @@ def simulate(
     from calograin.simulation.job import Job
 
     job = Job(
-        opt.checked_geometry(geometry, fast, drivers or ()),
+        opt.checked_geometry(geometry, drivers or ()),
         opt.beam(particle, position, direction, position_spread, angle_spread, theta=theta, phi=phi, distance=distance),
         units.energy_range(energy),
         events,
@@ -61,4 +61,6 @@ def simulate(
         print(
             f"Warning: {skipped:.3g} GeV were left out, in steps for which a segmentation has no cell.", file=sys.stderr
         )
+    for note in simulation.library_notes(output):
+        print(note, file=sys.stderr)
     print(f"Wrote {events} events to {output}, with seed {job.seed}")

@@ -20,7 +20,8 @@ def find_fault(job: Job, path: Path) -> str | None:
     with EventFile(path) as file:
         if file.events != job.events:
             return f"it wrote {file.events} of {job.events} events"
-        if file.provenance.get("seed") != job.seed or (file.provenance["kind"] == "library") != job.fast:
+        asked_for_library = file.provenance["kind"] == "library" or "without_library" in file.provenance
+        if file.provenance.get("seed") != job.seed or asked_for_library != job.fast:
             return "its file records another seed, or another kind of simulation"
         if job.fingerprint not in (None, file.provenance["geometry_fingerprint"]):
             return f"{job.geometry.name} was edited while the study ran"

@@ -19,7 +19,7 @@ _MISSING_PLUGIN = re.compile(r"No factory with name Create\((\S+?)\)")
 def describe_geometry(
     compact: Path, constants: Mapping[str, str] | None = None, drivers: Sequence[Path] = ()
 ) -> dict[str, Any]:
-    """The keys "collections", "fingerprint" and "stack_obstacle", which says why the library cannot be used.
+    """The keys "collections" and "fingerprint".
 
     `drivers` are folders of the DD4hep plugins that build its detectors.
     """
@@ -52,11 +52,6 @@ def describe_geometry(
     if not description["collections"]:
         raise UserError(f"The geometry {compact} has no sensitive calorimeter.")
     return description
-
-
-def require_library(description: dict[str, Any]) -> None:
-    if obstacle := description["stack_obstacle"]:
-        raise UserError(f"The sub-shower library cannot be used, because {obstacle}. Simulate without it.")
 
 
 def geometry_warnings(description: dict[str, Any]) -> list[str]:

@@ -93,6 +93,13 @@ def skipped_gev(sample: Path) -> float:
         return file.provenance.get("skipped_gev", 0)
 
 
+def library_notes(sample: Path) -> list[str]:
+    """Where a sample that was to use the sub-shower library does not, and why."""
+    with EventFile(sample) as file:
+        reasons = file.provenance.get("without_library", [])
+    return [f"Full Geant4 is used in place of the library, because {reason}." for reason in reasons]
+
+
 def _tail(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - 20_000))

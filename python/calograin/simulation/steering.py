@@ -227,15 +227,24 @@ def has_own_output(sim: Any) -> bool:
 
 def tracking_obstacle(sim: Any) -> str:
     """What the user asked for that needs Geant4's own stepping, if anything."""
+    import DDG4
+
     action, filters = sim.action, sim.filter
+    _, calorimeters, others = sim.getDetectorLists(DDG4.Kernel().detectorDescription())
+
+    def beyond_trackers(by_pattern: dict[str, Any]) -> bool:
+        return any(pattern.lower() in name.lower() for pattern in by_pattern for name in (*calorimeters, *others))
+
     reasons = {
         "--calograin.tracking is geant4": sim.calograin.tracking == "geant4",
         "ddsim's own output needs the history of every particle": not has_own_output(sim),
         "--calograin.content is all, which needs the history of every particle": sim.calograin.content == "all",
         "the detailed shower mode keeps every step": sim.enableDetailedShowerMode,
         "there are step, track or stack actions": action.step or action.track or action.stack,
-        "the sensitive action is not calograin's": action.calo != SENSITIVE_ACTION or action.mapActions,
-        "there are hit filters": filters.calo not in ("edep0", "", None) or filters.mapDetFilter,
+        "the sensitive action is not calograin's": action.calo != SENSITIVE_ACTION
+        or beyond_trackers(action.mapActions),
+        "there are hit filters": filters.calo not in ("edep0", "", None) or beyond_trackers(filters.mapDetFilter),
+        "the field has another equation of motion": sim.field.equation != "Mag_UsualEqRhs",
         "there is user physics": sim.physics._userFunctions,
         "the run is not a batch run": sim.runType != "batch",
     }

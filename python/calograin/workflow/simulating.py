@@ -90,14 +90,21 @@ def longest_beginning(sample: SampleFile, folder: RunFolder) -> Path | None:
     return next(filter(folder.has, (sample.path.with_name(f"{stem}-{count}{SUFFIX}") for count in fewer)), None)
 
 
+def _as_library_sees(beam: Beam) -> Beam:
+    """Beams that are the same in this form share a library. A π⁰ uses that of photons."""
+    particle = "gamma" if beam.particle == "pi0" else beam.particle
+    return beam.model_copy(update={"particle": particle, "distance": 0, "position_spread": 0})
+
+
 def simulation_steps(samples: Sequence[SampleFile], folder: RunFolder) -> Iterator[Step]:
     """For samples of one geometry."""
     libraries: dict[Beam, Path] = {}
     for sample in {sample.key: sample for sample in samples}.values():
         if not (job := sample.job):
             continue
-        if job.fast and job.beam not in libraries:
+        beam = _as_library_sees(job.beam)
+        if job.fast and beam not in libraries:
             marker = Path(f"work/{sample.key.partition('-')[0]}{SUFFIX}")
             yield BuildLibrary(job, marker)
-            libraries[job.beam] = marker
-        yield Simulate(job, sample, [libraries[job.beam]] if job.fast else [], longest_beginning(sample, folder))
+            libraries[beam] = marker
+        yield Simulate(job, sample, [libraries[beam]] if job.fast else [], longest_beginning(sample, folder))

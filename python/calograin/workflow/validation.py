@@ -7,6 +7,7 @@ from pathlib import Path
 from calograin.edm.outputs import check_replaceable, mark, new_output
 from calograin.edm.reader import EventFile
 from calograin.edm.writer import join
+from calograin.errors import UserError
 from calograin.evaluation.comparable import known_differences, require_same_beam, require_same_cells
 from calograin.evaluation.samples import Comparison, compare_samples
 from calograin.files import replacing
@@ -15,7 +16,7 @@ from calograin.readout.readout import Collection, Readout
 from calograin.report.pages import comparison_page
 from calograin.simulation.describe import describe_geometry
 from calograin.simulation.job import Job
-from calograin.simulation.run import simulate
+from calograin.simulation.run import library_notes, simulate
 from calograin.study.design import ReadoutSettings
 
 
@@ -94,8 +95,11 @@ def validate_simulation(
     trusted = replace(job, fast=False, seed=job.seed + 1, ddsim_options=(*job.ddsim_options, *tracking))
     share = 0.95 if job.fast else 0.7
     page.unlink(missing_ok=True)  # It is about the samples that are now replaced.
-    _simulate_as_own(trusted, reference, jobs, lambda done: progress(share * done / job.events))
-    _simulate_as_own(job, candidate, jobs, lambda done: progress(share + (1 - share) * done / job.events))
+    _simulate_as_own(job, candidate, jobs, lambda done: progress((1 - share) * done / job.events))
+    with EventFile(candidate) as file:
+        if job.fast and file.provenance["kind"] != "library":
+            raise UserError(f"There is no library to check. {' '.join(library_notes(candidate))}")
+    _simulate_as_own(trusted, reference, jobs, lambda done: progress(1 - share + share * done / job.events))
     return _write_comparison(reference, candidate, page, settings, names, "validate", force)
 
 

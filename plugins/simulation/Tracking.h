@@ -4,17 +4,20 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace calograin {
 
+class Gun;
+
 /// Chooses the quickest way to track that the geometry and the physics list allow.
 ///
-/// With no field, Geant4 does not integrate one. A lone stack of our driver goes to the Stepper, and on request its
-/// low-energy particles to a sub-shower library, which is built if the cache lacks it.
-class StackTracking : public dd4hep::sim::Geant4RunAction {
+/// With no field, Geant4 does not integrate one. Unless something needs Geant4's own tracking, showers go to the
+/// Tracker, and on request their low-energy particles to a sub-shower library, which is built if the cache lacks it.
+class Tracking : public dd4hep::sim::Geant4RunAction {
 public:
-  StackTracking(dd4hep::sim::Geant4Context* context, const std::string& name);
-  ~StackTracking() override;
+  Tracking(dd4hep::sim::Geant4Context* context, const std::string& name);
+  ~Tracking() override;
 
   void begin(const G4Run*) override;
   void end(const G4Run*) override;
@@ -22,11 +25,15 @@ public:
   bool used() const { return m_used; }
   /// Empty for full Geant4.
   const std::string& libraryKey() const { return m_libraryKey; }
+  /// Why the library was asked for and is not used, at all or in a calorimeter.
+  const std::vector<std::string>& withoutLibrary() const { return m_withoutLibrary; }
 
 private:
   class Manager;
 
   std::string obstacle() const;
+  void doWithoutLibrary(const std::string& reason);
+  std::string keyFor(const Gun* gun) const;
   void openLibrary(const G4Event*);
 
   /// A reason for Geant4's own tracking that only the steering file can see.
@@ -40,6 +47,7 @@ private:
   std::unique_ptr<Manager> m_manager;
   bool m_used = false;
   std::string m_libraryKey;
+  std::vector<std::string> m_withoutLibrary;
 };
 
 } // namespace calograin
