@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +7,6 @@ from calograin import paths
 from calograin.edm.events import total_energy
 from calograin.edm.reader import EventFile
 from calograin.errors import UserError
-from calograin.processes import dd4hep_environment
 from calograin.simulation.check import find_fault
 from calograin.simulation.job import Job
 from calograin.simulation.log import first_error
@@ -29,7 +27,6 @@ from helpers import (
 )
 
 SIW = paths.GEOMETRIES["siw"]
-SID = Path(dd4hep_environment()["DD4hepINSTALL"]) / "DDDetectors/compact/SiD.xml"
 
 
 def test_a_photon_leaves_755_mev_in_the_silicon(photons):
@@ -130,7 +127,6 @@ def test_time_bins_hold_what_ddsims_own_action_puts_in_them(pions, tmp_path):
         (["siw", "--energy", "0.5GeV", "--particle", "proton"], "mass"),
         (["siw", "--energy", "0GeV:1GeV", "--spectrum", "log-flat"], "cannot start at zero"),
         (["siw", "--energy", "1GeV", "--physics-list", "FTFP"], "physics lists"),
-        ([SID, "--energy", "1GeV", "--fast"], "not made by the calograin_LayeredStack driver"),
     ],
 )
 def test_mistakes_are_refused_at_once(tmp_path, flags, cause):

@@ -15,7 +15,7 @@ def _describe(samples: Sequence[SampleFile]) -> str:
     jobs = [sample.job for sample in samples if sample.job]
     if not jobs:
         return ", ".join(sample.path.name for sample in samples)
-    kind = "with the sub-shower library" if jobs[0].fast else "in full Geant4"
+    kind = "with the sub-shower library where it applies" if jobs[0].fast else "in full Geant4"
     low, high = jobs[0].energy
     spectrum = f", {jobs[0].spectrum} from {low:.4g} to {high:.4g} GeV" if low < high else ""
     return f"{sum(job.events for job in jobs)} events {kind}{spectrum}"

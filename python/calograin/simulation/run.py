@@ -93,6 +93,11 @@ def skipped_gev(sample: Path) -> float:
         return file.provenance.get("skipped_gev", 0)
 
 
+def used_library(sample: Path) -> bool:
+    with EventFile(sample) as file:
+        return file.provenance["kind"] == "library"
+
+
 def library_notes(sample: Path) -> list[str]:
     """Where a sample that was to use the sub-shower library does not, and why."""
     with EventFile(sample) as file:

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from calograin.campaign.campaign import Campaign, LibraryCheck
 from calograin.evaluation.samples import Comparison, compare_samples
 from calograin.files import checksum, code_digest, digest, replacing, write_text
+from calograin.simulation.run import library_notes, used_library
 from calograin.workflow.folder import PUBLISHED, RunFolder, published
 from calograin.workflow.rates import Rates
 from calograin.workflow.step import Step
@@ -53,7 +54,9 @@ class Report(Step):
     @cached_property
     def inputs(self) -> Sequence[Path]:
         fits = [fit for of_task in self.campaign.fits.values() for each in of_task for fit in each.all]
-        return [*(path for fit in fits for path in (*fit.paths, *fit.design.inputs)), *self.library_checks.values()]
+        of_fits = [path for fit in fits for path in (*fit.paths, *fit.design.inputs)]
+        checked = [check.library[0].path for check in self.campaign.setups[0].library_checks]
+        return [*of_fits, *self.library_checks.values(), *checked]
 
     @cached_property
     def outputs(self) -> Sequence[Path]:
@@ -77,9 +80,13 @@ class Report(Step):
         from calograin.report.handover import handed_over  # It imports Matplotlib, which planning does without.
 
         read = TypeAdapter(Comparison).validate_json
-        files = handed_over(
-            self.campaign, {beam: read(path.read_bytes()) for beam, path in self.library_checks.items()}
-        )
+        checks = {beam: read(path.read_bytes()) for beam, path in self.library_checks.items()}
+        warnings = list(self.campaign.warnings)
+        for check in self.campaign.setups[0].library_checks:
+            if not used_library(check.library[0].path):
+                del checks[check.beam]
+                warnings += [note for note in library_notes(check.library[0].path) if note not in warnings]
+        files = handed_over(replace(self.campaign, warnings=warnings), checks)
         _publish(files)
         write_text(self.outputs[0], json.dumps({str(path): checksum(path) for path in files}))
 

@@ -16,7 +16,7 @@ from calograin.readout.readout import Collection, Readout
 from calograin.report.pages import comparison_page
 from calograin.simulation.describe import describe_geometry
 from calograin.simulation.job import Job
-from calograin.simulation.run import library_notes, simulate
+from calograin.simulation.run import library_notes, simulate, used_library
 from calograin.study.design import ReadoutSettings
 
 
@@ -96,9 +96,8 @@ def validate_simulation(
     share = 0.95 if job.fast else 0.7
     page.unlink(missing_ok=True)  # It is about the samples that are now replaced.
     _simulate_as_own(job, candidate, jobs, lambda done: progress((1 - share) * done / job.events))
-    with EventFile(candidate) as file:
-        if job.fast and file.provenance["kind"] != "library":
-            raise UserError(f"There is no library to check. {' '.join(library_notes(candidate))}")
+    if job.fast and not used_library(candidate):
+        raise UserError(f"There is no library to check. {' '.join(library_notes(candidate))}")
     _simulate_as_own(trusted, reference, jobs, lambda done: progress(1 - share + share * done / job.events))
     return _write_comparison(reference, candidate, page, settings, names, "validate", force)
 
