@@ -27,11 +27,16 @@ class Measured(NamedTuple):
         return self.text(100)
 
     def relative_to(self, other: "Measured") -> "Measured":
-        """self / other - 1, for independent measurements."""
+        """The difference from an independent measurement, and that difference's error, both in units of the other.
+
+        The error of the ratio would shrink with the ratio, and make a chance excess of the other look significant.
+
+        >>> Measured(0.5, 0.3).relative_to(Measured(2, 0.4))
+        Measured(value=-0.75, error=0.25)
+        """
         if other.value == 0:
             return FAILED
-        ratio = self.value / other.value
-        return Measured(ratio - 1, math.hypot(self.error, ratio * other.error) / abs(other.value))
+        return Measured(self.value / other.value - 1, math.hypot(self.error, other.error) / abs(other.value))
 
 
 FAILED = Measured(math.nan, math.nan)
