@@ -18,7 +18,9 @@ COLLECTIONS = ("BarrelHits", "EndcapHits")
 OWN_TRACKING = ("--calograin.tracking", "geant4")
 SMALL_LIBRARY = ("--calograin.libraryMegabytes", "40")
 # At a corner between two staves, and through the barrel's end into the endcap.
-AT_THE_EDGES = Job(COLLIDER, Beam(particle="gamma", theta="32 deg:50 deg", phi="19.5 deg:25.5 deg"), (0.5, 0.5), 1200, 1)
+AT_THE_EDGES = Job(
+    COLLIDER, Beam(particle="gamma", theta="32 deg:50 deg", phi="19.5 deg:25.5 deg"), (0.5, 0.5), 1200, 1
+)
 
 
 def edited(folder, old, new):
