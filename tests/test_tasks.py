@@ -92,7 +92,9 @@ def test_one_answer_names_the_requirement_that_binds(run):
     advice = run.conclusions["recommendation"]
     assert (advice["design"], advice["binding"]) == ("baseline", ["pointing: position_core for photons at 2 GeV"])
     assert run.conclusions["notes"] == []
-    assert run.rankings.set_index(["task", "design"]).loc[("pointing", "100"), "verdict"] == "worse"
+    verdicts = run.rankings.set_index(["task", "design"]).verdict
+    # In cells of 100 mm, the measured angle does not follow the true one, so it has no resolution.
+    assert (verdicts["pointing", "baseline"], verdicts["pointing", "100"]) == ("reference", "not measured")
     page = re.sub(r"\s+", " ", (run.folder / "report.html").read_text())
     assert "<b>baseline</b> is the cheapest design" in page
     assert "The requirement that binds is the <b>core position resolution for photons at 2 GeV</b>" in page
