@@ -67,7 +67,7 @@ class Remainder:
         node.type = "Mod"
 
 
-@tf_op("TopKV2")
+@tf_op("TopKV2", onnx_op="TopK")
 class Largest:
     """tf2onnx's translation rounds double precision to single first, and so sorts near ties differently."""
 
@@ -79,7 +79,6 @@ class Largest:
         count = graph.make_node("Cast", [node.input[1]], attr={"to": onnx.TensorProto.INT64}).output[0]
         counts = GraphBuilder(graph).make_unsqueeze({"data": count, "axes": [0]})
         graph.replace_input(node, node.input[1], counts, 1)
-        node.type = "TopK"
         graph.set_dtype(node.output[1], onnx.TensorProto.INT64)
         indices = graph.insert_new_node_on_output("Cast", node.output[1], to=onnx.TensorProto.INT32)
         graph.set_dtype(indices.output[0], onnx.TensorProto.INT32)
