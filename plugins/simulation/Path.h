@@ -107,10 +107,10 @@ private:
   /// The end of the chord that holds a length along the path.
   double endOfChord(double length) const {
     const double radius = m_across.mag() / std::abs(m_turn);
-    if (m_sagitta >= 2 * radius) {
-      return m_proposed;
-    }
-    const double chord = 2 * std::acos(1 - m_sagitta / radius) / std::abs(m_turn);
+    // A tight spiral stays within any sagitta, but Geant4's integration is not stable over whole turns.
+    constexpr double largestTurn = 2.4;
+    const double turn = std::min(largestTurn, 2 * std::acos(std::max(-1.0, 1 - m_sagitta / radius)));
+    const double chord = turn / std::abs(m_turn);
     return std::min(m_proposed, chord * (std::floor(length / chord) + 1));
   }
 
